@@ -1,0 +1,3 @@
+from xaiwsol.cli.main import main
+
+main(prog_name="xaiwsol")

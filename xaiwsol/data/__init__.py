@@ -1,0 +1,1 @@
+"""Images and annotations as users have them, as plain records."""

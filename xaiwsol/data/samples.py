@@ -1,0 +1,33 @@
+"""The record that every annotation format is read into."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Box = tuple[float, float, float, float]
+Size = tuple[int, int]
+NO_CLASS = -1
+
+
+class Sample(NamedTuple):
+    """An image with its truth. Boxes are `x0, y0, x1, y1` in an image of `size`."""
+
+    image: str
+    size: Size | None = None
+    boxes: tuple[Box, ...] = ()
+    labels: tuple[int, ...] = ()
+    # The class to explain and find, where an image has one sample for each of its classes.
+    subject: int = NO_CLASS
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.image, self.subject
+
+
+def box_fault(box: Sequence[float], size: Size) -> str | None:
+    """Why a box cannot be the truth for an image of this size, if it cannot."""
+    x0, y0, x1, y1 = box
+    if not (x0 <= x1 and y0 <= y1):
+        return "is inverted (the order is x0, y0, x1, y1)"
+    if x1 < 0 or y1 < 0 or x0 > size[0] or y0 > size[1]:
+        return f"lies outside its {size[0]}×{size[1]} image"
+    return None

@@ -1,0 +1,19 @@
+"""One way to compile kernels: without the GIL, so that plain threads run them in parallel."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no writable cache folder: compile in each process
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For helpers of a kernel's inner loop, where a call would count array references."""
+    return numba.njit(inline="always", error_model="numpy")(function)

@@ -1,0 +1,1 @@
+"""Weights with their preprocessing and class names."""

@@ -1,0 +1,1 @@
+"""Heatmap and truth to outcomes, counts and metrics."""

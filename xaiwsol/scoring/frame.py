@@ -1,0 +1,71 @@
+"""Bringing heatmaps and boxes into the one frame where they are compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from xaiwsol.data.samples import Box, Size
+from xaiwsol.errors import InputError
+
+FRAME = 224
+Normalize = Literal["minmax", "none"]
+
+
+@dataclass(frozen=True)
+class Frame:
+    size: int = FRAME
+    normalize: Normalize = "minmax"
+
+    def heatmap(self, raw: np.ndarray) -> np.ndarray:
+        """The map as it is scored: frame-sized, float64 and within [0, 1]."""
+        framed = raw.astype(np.float64)
+        shape = (self.size, self.size)
+        if self.normalize == "none":
+            return framed
+        if raw.min() == raw.max():  # resizing would turn rounding noise into a picture
+            return np.zeros(shape)
+        if raw.shape != shape:
+            framed = cv2.resize(framed, shape, interpolation=cv2.INTER_CUBIC)
+        framed -= framed.min()
+        if (peak := framed.max()) > 0:
+            framed /= peak
+        return framed
+
+    def levels(self, raw: np.ndarray) -> np.ndarray:
+        framed = self.heatmap(raw)
+        framed *= 255
+        return framed.astype(np.uint8, order="C")
+
+    def boxes(self, boxes: Sequence[Box], size: Size) -> list[tuple[int, int, int, int]]:
+        side, (width, height) = self.size, size
+        return [
+            (
+                int(x0 * side / width),
+                int(y0 * side / height),
+                int(x1 * side / width),
+                int(y1 * side / height),
+            )
+            for x0, y0, x1, y1 in boxes
+        ]
+
+    def holds(self, raw: np.ndarray) -> bool:
+        """Whether the map can be scored as it is."""
+        return raw.shape == (self.size, self.size) and raw.min() >= 0 and raw.max() <= 1
+
+
+def choose_frame(size: int, asked: str, ready: Sequence[str], raw: Sequence[str]) -> Frame:
+    """One rule for a whole set of maps, given the names of those that the frame holds or not."""
+    if asked == "none" and raw:
+        raise InputError(
+            f"{raw[0]} is not a {size}×{size} map within [0, 1], so it cannot be scored as it "
+            "is. Use --normalize minmax."
+        )
+    if asked == "auto" and raw and ready:
+        raise InputError(
+            f"The maps are of two kinds: {ready[0]} is {size}×{size} within [0, 1], and {raw[0]} "
+            "is not. Use --normalize minmax to resize and normalise them all."
+        )
+    return Frame(size, "minmax" if raw or asked == "minmax" else "none")

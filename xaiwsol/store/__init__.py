@@ -1,0 +1,1 @@
+"""The workspace: the only code that knows HDF5 or SQL."""
