@@ -21,7 +21,7 @@ class Frame:
 
     def heatmap(self, raw: np.ndarray) -> np.ndarray:
         """The map as it is scored: frame-sized, float64 and within [0, 1]."""
-        framed = raw.astype(np.float64)
+        framed: np.ndarray = raw.astype(np.float64)
         shape = (self.size, self.size)
         if self.normalize == "none":
             return framed

@@ -17,7 +17,7 @@ _MAPS_IN_A_TASK = 16
 
 @kernel
 def _best_iou(spans: np.ndarray, truth: np.ndarray, best: np.ndarray) -> None:
-    """Raise `best` at each threshold to the IoU, in whole percent, of the boxes that exist there."""
+    """Raise `best` at each threshold to the IoU, in whole percent, of the boxes there."""
     for true in range(len(truth)):
         tx0, ty0, tx1, ty1 = truth[true, 0], truth[true, 1], truth[true, 2], truth[true, 3]
         true_area = (tx1 - tx0 + 1) * (ty1 - ty0 + 1)

@@ -1,7 +1,7 @@
 """From hit counts to the published metrics."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +65,7 @@ class DeltaScore:
     hits: int
     tau: float
     value: float
-    curve: np.ndarray  # the hits at each τ of the grid
+    curve: np.ndarray = field(repr=False)  # the hits at each τ of the grid
 
 
 @dataclass(frozen=True)

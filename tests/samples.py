@@ -1,0 +1,63 @@
+"""Small generated inputs."""
+
+import numpy as np
+from PIL import Image
+
+IDS = [f"val/{number}.png" for number in range(6)]
+SIZE = 80, 60
+BOXES = [(5 + 3 * number, 8, 45 + 3 * number, 40 + number) for number in range(6)]
+
+
+def write_photos(folder, seed=0):
+    rng = np.random.default_rng(seed)
+    (folder / "val").mkdir(parents=True)
+    for image, (x0, y0, x1, y1) in zip(IDS, BOXES, strict=True):
+        pixels = rng.integers(0, 60, (*SIZE[::-1], 3), np.uint8)
+        pixels[y0:y1, x0:x1] += 180
+        Image.fromarray(pixels).save(folder / image)
+    write_metadata(folder / "metadata")
+    return folder
+
+
+def write_metadata(folder, ids=IDS, boxes=BOXES):
+    folder.mkdir(parents=True)
+    columns = {
+        "image_ids": [()] * len(ids),
+        "image_sizes": [SIZE] * len(ids),
+        "class_labels": [(number % 3,) for number in range(len(ids))],
+        "localization": boxes,
+    }
+    for name, rows in columns.items():
+        lines = [",".join(map(str, (image, *row))) for image, row in zip(ids, rows, strict=True)]
+        (folder / f"{name}.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return folder
+
+
+def write_maps(folder, maps, ids=IDS):
+    for image, heatmap in zip(ids, maps, strict=True):
+        (folder / image).parent.mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{image}.npy", heatmap)
+    return folder
+
+
+def randomized(model):
+    """Batch norms with statistics of their own, so that folding and baselines matter."""
+    import torch
+
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.running_mean.normal_(0, 0.2)
+            module.running_var.uniform_(0.5, 1.5)
+            module.weight.data.uniform_(0.5, 1.5)
+            module.bias.data.normal_(0, 0.2)
+    return model.eval()
+
+
+def tiny_resnet(classes=7):
+    import torch
+    from timm.models.resnet import Bottleneck, ResNet
+
+    torch.manual_seed(0)
+    model = ResNet(Bottleneck, (2, 1, 1, 2), classes, channels=(4, 4, 8, 8))
+    model.pretrained_cfg = {"input_size": (3, 64, 64), "mean": (0.5,) * 3, "std": (0.25,) * 3}
+    return randomized(model)

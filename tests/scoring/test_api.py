@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+import xaiwsol
+from xaiwsol.errors import InputError
+
+
+def square(side=224, value=1.0):
+    heatmap = np.zeros((side, side))
+    heatmap[: side // 2, : side // 2] = value
+    return heatmap
+
+
+def test_maps_and_boxes_meet_in_the_frame():
+    boxes = [[0, 0, 500, 200], [[900, 300, 999, 399], [0, 0, 500, 200]], [600, 250, 999, 399]]
+    scores = xaiwsol.score([square(14, -1) + 5 * square(14)] * 3, boxes, (1000, 400))
+    assert list(scores) == ["v1", "v2", "v2.1"]
+    assert [part.hits for part in scores["v2"].deltas] == [2, 2, 2]
+    assert scores["v1"].value == pytest.approx(200 / 3)
+
+
+@pytest.mark.parametrize(
+    ("maps", "boxes", "options", "message"),
+    [
+        ([square()], [[0, 0, 400, 300]], {}, "Give the photos' sizes"),
+        ([np.ones((150, 200))], [[0, 0, 90, 90]], {}, "photos' sizes"),
+        ([square()], [[0, 0, 0.5, 0.5]], {}, "fractions"),
+        ([square()], [[50, 0, 10, 30]], {}, "inverted"),
+        ([square()], [[]], {}, "one or more boxes"),
+        ([square()] * 2, [[0, 0, 9, 9]], {}, "2 heatmaps"),
+        ([square(value=np.nan)], [[0, 0, 9, 9]], {}, "Heatmap 0 holds NaN"),
+        ([square(), square(value=2)], [[0, 0, 9, 9]] * 2, {}, "two kinds"),
+        ([square()], [[0, 0, 9, 9]], {"delta": 0.5}, "whole percentage"),
+    ],
+)
+def test_what_would_give_a_wrong_score_is_refused(maps, boxes, options, message):
+    with pytest.raises(InputError, match=message):
+        xaiwsol.score(maps, boxes, **options)

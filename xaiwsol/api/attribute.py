@@ -1,0 +1,106 @@
+"""`xaiwsol.attribute`."""
+
+import copy
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.methods import choose_cells
+from xaiwsol.data import images as photos
+from xaiwsol.errors import UsageError
+from xaiwsol.models.classifier import Preprocessing
+from xaiwsol.models.devices import choose_device
+from xaiwsol.models.loading import load_classifier
+
+
+def attribute(
+    model: nn.Module | str,
+    images: Tensor | np.ndarray | Sequence[str | PathLike[str] | Image.Image],
+    method: str | Sequence[str] = (),
+    layer: int | str | Sequence[int | str] = (),
+    target: int | Sequence[int] | Tensor | np.ndarray | None = None,
+    *,
+    batch_size: int | None = None,
+    device: str | torch.device | None = None,
+) -> dict[str, np.ndarray]:
+    """Heatmaps by `METHOD/LAYER`, each images × height × width, signed and at its own resolution.
+
+    `model` is a module, which is left as it was, or a model spec. `images` are the model's input,
+    already normalised (images × channels × height × width), or, where the model carries its
+    preprocessing as timm's do, paths or Pillow images. `target` is one class, a class for each
+    image, or None for the predicted ones. The default is the paper's 18 cells.
+    """
+    cells = choose_cells(_listed(method), _listed(layer))
+    module, preprocessing = _on_device(model, device)
+    weight = next(module.parameters(), torch.zeros(()))
+    if isinstance(images, str | PathLike | Image.Image):
+        images = [images]
+    if not len(images):
+        raise UsageError("There are no images.")
+    targets = None
+    if target is not None:
+        classes = torch.as_tensor(target).cpu()
+        if classes.is_floating_point() or classes.shape not in ((), (len(images),)):
+            raise UsageError(f"target must be one class number, or {len(images)} of them.")
+        targets = classes.expand(len(images)).tolist()
+
+    def prepare(rows: slice) -> tuple[Tensor, list[int] | None]:
+        batch = _as_input(images[rows], preprocessing).to(weight.device, weight.dtype)
+        return batch, targets and targets[rows]
+
+    size = batch_size or fitting_batch_size(module, prepare(slice(1))[0], cells)
+    batches = (slice(start, start + size) for start in range(0, len(images), size))
+    found = [explained.maps for _, explained in explain_all(module, cells, batches, prepare)]
+    return {str(cell): np.concatenate([maps[cell] for maps in found]) for cell in cells}
+
+
+def _listed(choice: Any) -> list[str]:
+    words = str(choice).split(",") if isinstance(choice, str | int) else choice
+    return [str(word).strip() for word in words]
+
+
+def _on_device(
+    model: nn.Module | str, device: str | torch.device | None
+) -> tuple[nn.Module, Preprocessing | None]:
+    """A user's module runs where it is. For another device it is copied, never moved."""
+    name = None if device is None else str(device)
+    if isinstance(model, str):
+        classifier = load_classifier(model)
+        return classifier.module.to(choose_device(name)), classifier.preprocessing
+    config = getattr(model, "pretrained_cfg", None)
+    if (
+        name
+        and next(model.parameters()).device != torch.zeros(0, device=choose_device(name)).device
+    ):
+        model = copy.deepcopy(model).to(name)
+    return model, Preprocessing.from_timm(config) if config else None
+
+
+def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
+    if isinstance(images[0], Tensor | np.ndarray):
+        batch = torch.stack([torch.as_tensor(image) for image in images]).detach()
+        if batch.ndim != 4 or not batch.is_floating_point():
+            raise UsageError(
+                "Arrays must be the model's normalised input: floats, images × channels × height "
+                "× width. For one image, add the first axis."
+            )
+        return batch
+    if preprocessing is None:
+        raise UsageError(
+            "This model does not say how to prepare photos. Pass its input as a tensor."
+        )
+    opened = (
+        photos.upright_rgb(image.copy())
+        if isinstance(image, Image.Image)
+        else photos.decode(Path(image).read_bytes(), image)
+        for image in images
+    )
+    pixels = np.stack([photos.resized(photo, *preprocessing.size) for photo in opened])
+    return preprocessing.normalized(torch.from_numpy(pixels))

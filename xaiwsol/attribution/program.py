@@ -1,0 +1,247 @@
+"""A network as a flat list of tensor operations.
+
+Recording at torch's dispatcher sees a ReLU alike whether it is a module, a reused module, a
+function or in place. Afterwards the user's module is not needed, so it is never modified.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from xaiwsol.errors import InputError
+
+INPUT = 0
+_IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
+_SHAPE_ONLY = {
+    "new_zeros",
+    "new_ones",
+    "new_full",
+    "new_empty",
+    "zeros_like",
+    "ones_like",
+    "full_like",
+    "empty_like",
+}
+
+
+class Value(NamedTuple):
+    """Stands for a tensor that depends on the input."""
+
+    number: int
+
+
+Values = dict[int, Tensor]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    outputs: tuple[int, ...]
+
+    @cached_property
+    def inputs(self) -> tuple[int, ...]:
+        found: dict[int, None] = {}
+        _replace(self.arguments, Value, lambda value: found.setdefault(value.number))
+        return tuple(found)
+
+    def run(self, values: Mapping[int, Tensor]) -> list[Tensor]:
+        arguments = _replace(self.arguments, Value, lambda value: values[value.number])
+        return _tensors(self.function(**arguments))
+
+
+@dataclass
+class Program:
+    steps: list[Step] = field(default_factory=list)
+    shapes: list[torch.Size] = field(default_factory=list)
+    # The output of each call of each module, in the order in which the calls return.
+    modules: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    output: int = INPUT
+
+    def after(self, values: Iterable[int]) -> list[Step]:
+        """The steps that depend on any of the values."""
+        reached, steps = set(values), []
+        for step in self.steps:
+            if reached.intersection(step.inputs):
+                reached.update(step.outputs)
+                steps.append(step)
+        return steps
+
+    def cuts(self) -> set[int]:
+        """The values that every path from the input to the output runs through."""
+        needed, cuts = {self.output}, set()
+        for step in reversed(self.steps):
+            needed = needed.difference(step.outputs).union(step.inputs)
+            if len(needed) == 1:
+                cuts |= needed
+        return cuts
+
+    def side_inputs(self, value: int) -> set[int]:
+        """What the steps after a value need besides it: nothing, where it cuts every path."""
+        steps = self.after([value])
+        made = {value, *(output for step in steps for output in step.outputs)}
+        return {needed for step in steps for needed in step.inputs} - made
+
+
+def execute(steps: list[Step], values: Values, keep: set[int]) -> Values:
+    """Run the steps, and free each value that is not to be kept after its last use."""
+    last_use = {value: step for step in steps for value in step.inputs}
+    for step in steps:
+        values.update(zip(step.outputs, step.run(values), strict=True))
+        for value in step.inputs:
+            if last_use[value] is step and value not in keep:
+                del values[value]
+    return values
+
+
+def _replace(nested: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:
+    if isinstance(nested, kind):
+        return replacement(nested)
+    if isinstance(nested, dict):
+        return {key: _replace(item, kind, replacement) for key, item in nested.items()}
+    if isinstance(nested, list | tuple):
+        return [_replace(item, kind, replacement) for item in nested]
+    return nested
+
+
+def _tensors(nested: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    _replace(nested, Tensor, found.append)
+    return found
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, example: Tensor) -> None:
+        super().__init__()
+        self.program = Program()
+        self.numbers: dict[int, int] = {}
+        self.alive: list[Tensor] = []  # so that no id or address is used twice
+        self.last_writer: dict[int, tuple[int, str]] = {}
+        self.bind(example)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # nothing is compiled here, and torch would import its compiler to say so
+
+    def bind(self, tensor: Tensor, number: int | None = None) -> int:
+        if number is None:
+            number = len(self.program.shapes)
+            self.program.shapes.append(tensor.shape)
+        self.numbers[id(tensor)] = number
+        self.alive.append(tensor)
+        return number
+
+    def refer(self, tensor: Tensor) -> Value | Tensor:
+        number = self.numbers.get(id(tensor))
+        written, name = self.last_writer.get(tensor.untyped_storage().data_ptr(), (-1, ""))
+        if (-1 if number is None else number) < written:
+            raise InputError(
+                f"The model changes part of a tensor in place ({name}), which cannot be followed. "
+                "Build a new tensor there, with torch.cat for example."
+            )
+        return tensor.detach() if number is None else Value(number)
+
+    def note_module(self, name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
+        if (number := self.numbers.get(id(output))) is not None:
+            self.program.modules[name].append(number)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = func.overloadpacket.__name__
+        if name in _SHAPE_ONLY or not any(id(t) in self.numbers for t in _tensors([args, kwargs])):
+            return func(*args, **kwargs)
+
+        schema = func._schema.arguments
+        named = {a.name: a.default_value for a in schema if a.has_default_value()}
+        named |= {a.name: given for a, given in zip(schema, args, strict=False)} | kwargs
+        arguments = _replace(named, Tensor, self.refer)
+        in_place = name.endswith("_") and not name.endswith("__")
+        if in_place and isinstance(arguments[schema[0].name], Tensor):
+            arguments[schema[0].name] = args[0].clone()
+        result = _unfilled_conv2d(**named) if name == "conv2d" else func(*args, **kwargs)
+        if not _tensors(result):
+            raise InputError(
+                f"The model reads a tensor's value in Python ({name}), so it may take another "
+                "path for each image. Only models with one path can be explained."
+            )
+
+        pure = name.removesuffix("_") if in_place else name
+        if pure in _IDENTITIES and not named.get("train"):
+            self.bind(result, self.numbers[id(args[0])])
+            return result
+        if pure == "view":  # the memory format may differ when the program runs
+            pure, func = "reshape", torch.ops.aten.reshape.default
+            arguments["shape"] = arguments.pop("size")
+        elif in_place:
+            func = getattr(torch.ops.aten, pure)
+        outputs = tuple(self.bind(tensor) for tensor in _tensors(result))
+        self.program.steps.append(Step(pure, func, arguments, outputs))
+        if in_place:
+            self.last_writer[result.untyped_storage().data_ptr()] = outputs[0], name
+        return result
+
+
+def per_axis(numbers: list[int]) -> list[int]:
+    """A stride, padding or dilation for both axes; torch accepts one number for the two."""
+    return [numbers[0], numbers[-1]]
+
+
+def _unfilled_conv2d(input: Tensor, weight: Tensor, **options: Any) -> Tensor:
+    """Recording needs only shapes, and convolutions are nearly all of a pass's cost."""
+    if (
+        isinstance(options["padding"], str)
+        or input.shape[-3] != weight.shape[1] * options["groups"]
+    ):
+        return torch.conv2d(input, weight, **options)
+    stride, padding, dilation = (
+        per_axis(options[key]) for key in ("stride", "padding", "dilation")
+    )
+    size = [
+        (input.shape[i - 2] + 2 * padding[i] - dilation[i] * (weight.shape[2 + i] - 1) - 1)
+        // stride[i]
+        + 1
+        for i in range(2)
+    ]
+    return input.new_zeros(*input.shape[:-3], len(weight), *size)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    modes = [(part, part.training) for part in module.modules()]
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, training in modes:
+            part.training = training
+
+
+def record(module: nn.Module, example: Tensor) -> Program:
+    """The program of `module` in evaluation mode, for inputs shaped like `example`."""
+    # Inference mode shows whole operations (conv2d, batch_norm), the same on every device.
+    with ExitStack() as hooks, evaluating(module), torch.inference_mode():
+        example = example.clone()
+        recorder = _Recorder(example)
+        for name, part in module.named_modules():
+            hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
+        with recorder:
+            logits = module(example)
+    if id(logits) not in recorder.numbers or logits.ndim != 2 or len(logits) != len(example):
+        raise InputError("The model must return one tensor of logits, images by classes.")
+    program = recorder.program
+    program.output = recorder.numbers[id(logits)]
+    needed, steps = {program.output}, []
+    for step in reversed(program.steps):
+        if needed.intersection(step.outputs):
+            needed.update(step.inputs)
+            steps.append(step)
+    program.steps = steps[::-1]
+    return program

@@ -1,0 +1,90 @@
+"""Rewrites that make a program faster and leave its results as they are."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xaiwsol.attribution.program import Program, Step, Value
+
+
+def _uses(program: Program) -> Counter[int]:
+    return Counter([program.output, *(value for step in program.steps for value in step.inputs)])
+
+
+def _is_constant(step: Step) -> bool:
+    """Whether only the step's first argument depends on the image."""
+    return len(step.inputs) == 1 and isinstance(step.arguments.get("input"), Value)
+
+
+def _scale_and_shift(norm: dict[str, Any], bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    scale = torch.rsqrt(norm["running_var"] + norm["eps"])
+    if norm["weight"] is not None:
+        scale = scale * norm["weight"]
+    shift = ((0 if bias is None else bias) - norm["running_mean"]) * scale
+    return scale, shift if norm["bias"] is None else shift + norm["bias"]
+
+
+def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
+    """Merge each batch norm into the convolution before it, unless a method reads between them."""
+    uses = _uses(program)
+    steps: dict[int, Step] = {}
+    for step in program.steps:
+        if step.name == "conv2d" and _is_constant(step):
+            weight = step.arguments["weight"].contiguous(memory_format=torch.channels_last)
+            step = replace(step, arguments=step.arguments | {"weight": weight})
+        elif step.name == "batch_norm" and _is_constant(step) and not step.arguments["training"]:
+            (value,) = step.inputs
+            conv = steps.get(value)
+            if (
+                conv
+                and conv.name == "conv2d"
+                and _is_constant(conv)
+                and uses[value] == 1
+                and value not in tapped
+            ):
+                scale, shift = _scale_and_shift(step.arguments, conv.arguments["bias"])
+                folded = {
+                    "weight": conv.arguments["weight"] * scale.view(-1, 1, 1, 1),
+                    "bias": shift,
+                }
+                step = replace(
+                    steps.pop(value), arguments=conv.arguments | folded, outputs=step.outputs
+                )
+            else:
+                scale, shift = _scale_and_shift(step.arguments, None)
+                shape = (-1, *[1] * (len(program.shapes[value]) - 2))
+                arguments = {
+                    "input": Value(value),
+                    "scale": scale.view(shape),
+                    "shift": shift.view(shape),
+                }
+                step = Step("affine", _affine, arguments, step.outputs)
+        steps[step.outputs[0]] = step
+    return replace(program, steps=list(steps.values()))
+
+
+def _affine(input: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    return (input * scale).add_(shift)
+
+
+def reuse_memory(program: Program, keep: set[int]) -> Program:
+    """Let additions and ReLUs overwrite an input that nothing else reads."""
+    uses = _uses(program)
+    owned = {step.outputs[0] for step in program.steps if step.name in ("conv2d", "affine", "add")}
+    steps = []
+    for step in program.steps:
+        first = step.arguments.get("self")
+        if (
+            step.name in ("add", "relu")
+            and isinstance(first, Value)
+            and first.number in owned
+            and first.number not in keep
+            and uses[first.number] == 1
+            and program.shapes[first.number] == program.shapes[step.outputs[0]]
+        ):
+            step = replace(step, function=getattr(torch.ops.aten, f"{step.name}_"))
+        steps.append(step)
+    return replace(program, steps=steps)

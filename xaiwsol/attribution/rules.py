@@ -1,0 +1,99 @@
+"""How each backward sweep crosses a non-linearity. Linear steps pass all sweeps alike."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from xaiwsol.attribution.operations import Kind, Pullback, kind
+from xaiwsol.attribution.program import Step, Values
+
+Gradients = Sequence[Tensor | None]
+
+
+class Gradient:
+    """The plain gradient."""
+
+    title = "The gradient"
+    defined = frozenset(Kind)
+
+    @staticmethod
+    def relu_reads(step: Step) -> tuple[int, ...]:
+        return step.outputs
+
+    def relu(self, step: Step, values: Values, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.threshold_backward(gradient, values[step.outputs[0]], 0)
+
+    def other(self, step: Step, values: Values, gradients: Gradients, plain: Pullback) -> Gradients:
+        return plain(gradients)
+
+
+class Guided(Gradient):
+    """Guided backpropagation: a ReLU passes on only positive gradients."""
+
+    title = "Guided backpropagation"
+    defined = frozenset({Kind.LINEAR, Kind.RELU, Kind.MAX_POOL})
+
+    def relu(self, step: Step, values: Values, gradient: Tensor) -> Tensor:
+        return super().relu(step, values, gradient).clamp_min_(0)
+
+
+class DeepLift(Gradient):
+    """The rescale rule: slopes between the baseline's activations and the image's."""
+
+    title = "DeepLIFT"
+    defined = frozenset({Kind.LINEAR, Kind.RELU, Kind.MAX_POOL})
+
+    def __init__(self, steps: list[Step], baseline: Values) -> None:
+        self.relus: dict[int, tuple[Tensor, Tensor]] = {}
+        self.baseline: Values = {}
+        for step in steps:
+            if kind(step) is Kind.RELU:
+                before = _once(baseline[step.inputs[0]])
+                tiny = torch.finfo(before.dtype).tiny  # 0 / 0 is to be 0, as in the gradient
+                self.relus[step.outputs[0]] = before.relu(), before.abs() + tiny
+            elif kind(step) is not Kind.LINEAR:
+                self.baseline |= {value: baseline[value] for value in step.inputs}
+
+    @staticmethod
+    def relu_reads(step: Step) -> tuple[int, ...]:
+        return step.inputs + step.outputs
+
+    def relu(self, step: Step, values: Values, gradient: Tensor) -> Tensor:
+        # (relu(x) - relu(b)) / (x - b) equals (relu(x) + relu(b)) / (|x| + |b|), which needs no
+        # case for x = b.
+        positive, size = self.relus[step.outputs[0]]
+        slope = (values[step.outputs[0]] + positive).div_(values[step.inputs[0]].abs().add_(size))
+        return slope.mul_(gradient)
+
+    def other(self, step: Step, values: Values, gradients: Gradients, plain: Pullback) -> Gradients:
+        if kind(step) is not Kind.MAX_POOL:
+            return plain(gradients)
+        baseline = self.baseline[step.inputs[0]]
+        if (baseline == baseline[..., :1, :1]).all():
+            return plain(gradients)
+        assert gradients[0] is not None
+        return [_max_pool_multipliers(step, values[step.inputs[0]], baseline, gradients[0])]
+
+
+def _once(batch: Tensor) -> Tensor:
+    """One image's share of a tensor that is the same for the whole batch, to save memory."""
+    return batch[:1] if batch.ndim and (batch == batch[:1]).all() else batch
+
+
+def _max_pool_multipliers(step: Step, image: Tensor, baseline: Tensor, gradient: Tensor) -> Tensor:
+    """Give each window's change to the input that explains it, so that the sum is kept.
+
+    That is the image's maximum, unless the output fell and the baseline's maximum lies elsewhere.
+    """
+    pool = torch.ops.aten.max_pool2d_with_indices
+    after, place = (t.flatten(2) for t in pool(**step.arguments | {"self": image}))
+    before, old_place = (t.flatten(2) for t in pool(**step.arguments | {"self": baseline}))
+    moved = (after < before) & (baseline.flatten(2).gather(2, place) < before)
+    place = torch.where(moved, old_place, place)
+    change = (image - baseline).flatten(2)
+    cause = change.gather(2, place)
+    slope = torch.where(cause == 0, 1, (after - before) / cause)
+    return (
+        torch.zeros_like(change).scatter_add_(2, place, slope * gradient.flatten(2)).view_as(image)
+    )

@@ -1,0 +1,61 @@
+import re
+from typing import Any
+
+import click
+
+from xaiwsol.cli import options
+
+
+def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text or "0/1")
+    if not match or int(match[1]) >= int(match[2]):
+        raise click.BadParameter("give I/N, with I from 0 to N - 1, such as 0/4.")
+    return int(match[1]), int(match[2])
+
+
+@click.command()
+@click.argument("images", type=options.EXISTING)
+@click.option(
+    "--annotations", type=options.EXISTING, help="The truth: wsolevaluation's metadata folder."
+)
+@options.model_option
+@options.list_option(
+    "--method",
+    "methods",
+    metavar="M,…",
+    help="gradcam, saliency, deeplift, gbp, or the baselines center and noise.  [default: the "
+    "first four]",
+)
+@options.list_option(
+    "--layer",
+    "layers",
+    metavar="L,…",
+    help="0 (the input) to 4, or modules' names.  [default: 0 to 4]",
+)
+@click.option(
+    "--target", default="predicted", metavar="predicted|label|CLASS", help="The class to explain."
+)
+@click.option("--name", help="The first part of the runs' names.  [default: the model's name]")
+@click.option("--limit", type=options.POSITIVE, metavar="N", help="Keep the first N images.")
+@click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: the best present]")
+@click.option(
+    "--batch-size", type=options.POSITIVE, metavar="N", help="[default: fitted to the memory]"
+)
+@click.option(
+    "--shard",
+    callback=_shard,
+    metavar="I/N",
+    help="Do every Nth sample, from the Ith. I counts from 0.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace runs of the same names.")
+@options.workspace_option
+def attribute(**request: Any) -> None:
+    """Make heatmaps of the photos in IMAGES.
+
+    Each method and layer becomes a run, NAME/METHOD/LAYER. Repeat the command to resume it.
+    """
+    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.jobs.attribute import Request, attribute
+
+    names = attribute(options.workspace(), Request(**request), Stderr())
+    write("".join(f"{name}\n" for name in names))

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xaiwsol.cli import options
+
+
+@click.command("import-heatmaps")
+@click.argument("maps", type=options.FOLDER)
+@click.option("--annotations", type=options.EXISTING, required=True, help="The truth.")
+@click.option("--name", required=True, help="The run's name.")
+@click.option("--images", "photos", type=options.FOLDER, help="Where the photos are, for pictures.")
+@click.option(
+    "--normalize",
+    type=click.Choice(["auto", "minmax", "none"]),
+    default="auto",
+    help="auto scores 224×224 maps within [0, 1] as they are, and resizes and normalises others.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace a run of that name.")
+@options.workspace_option
+def import_heatmaps(**request: Any) -> None:
+    """Store heatmaps that another tool made.
+
+    MAPS holds <image id>.npy for each annotated image, such as val/a.JPEG.npy.
+    """
+    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.jobs.exchange import import_heatmaps
+
+    import_heatmaps(options.workspace(), monitor=Stderr(), **request)
+    write(f"{request['name']}\n")
+
+
+@click.command("export-heatmaps")
+@click.argument("run")
+@click.argument("folder", metavar="DIR", type=options.NEW_FOLDER)
+@options.partial_option
+@click.option("--overwrite", is_flag=True, help="Replace files of the same names.")
+@options.workspace_option
+def export_heatmaps(run: str, folder: Path, partial: bool, overwrite: bool) -> None:
+    """Write a run's heatmaps for wsolevaluation.
+
+    Each is DIR/<image id>.npy, as it is scored: frame-sized, float64 and within [0, 1].
+    """
+    from xaiwsol.cli.output import Stderr
+    from xaiwsol.jobs.exchange import export_heatmaps
+
+    count = export_heatmaps(options.workspace(), run, folder, Stderr(), partial, overwrite)
+    Stderr().note(f"Wrote {count:,} heatmaps to {folder}.")

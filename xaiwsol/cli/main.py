@@ -1,0 +1,61 @@
+"""The `xaiwsol` command. Its modules import their jobs late, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from xaiwsol import __version__
+from xaiwsol.cli import attribute, demo, exchange, report, runs, score
+from xaiwsol.cli.options import workspace_option
+from xaiwsol.errors import InputError, UsageError
+
+
+def _fail(ctx: click.Context, message: object, exit_code: int = 1) -> NoReturn:
+    from xaiwsol.report.terminal import printable
+
+    click.echo(f"Error: {printable(str(message))}", err=True)
+    ctx.exit(exit_code)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # A scheduler's SIGTERM unwinds like Ctrl-C, which stores the finished maps.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            _fail(ctx, error, 2 if isinstance(error, UsageError) else 1)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _fail(ctx, f"{error.filename}: {error.strerror}." if error.filename else error)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
+@click.version_option(__version__)
+@workspace_option
+def main() -> None:
+    """Measure how well a classifier's heatmaps find the object."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+
+
+for command in (
+    attribute.attribute,
+    exchange.import_heatmaps,
+    exchange.export_heatmaps,
+    score.score,
+    report.report,
+    runs.runs,
+    runs.remove,
+    demo.demo,
+):
+    main.add_command(command)

@@ -1,0 +1,132 @@
+"""`attribute`: photos in, runs of heatmaps out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from xaiwsol import __version__
+from xaiwsol.attribution.baselines import BASELINES
+from xaiwsol.data import images
+from xaiwsol.data.annotations import by_label, read_annotations
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
+from xaiwsol.jobs.filling import Plan, Work, check_settings, start_runs
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.scoring.frame import FRAME
+from xaiwsol.store.heatmaps import Description, HeatmapStore, PartWriter
+from xaiwsol.store.names import group_of
+from xaiwsol.store.parts import Entry
+from xaiwsol.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Request:
+    images: Path
+    annotations: Path | None
+    model: str
+    methods: tuple[str, ...] = ()
+    layers: tuple[str, ...] = ()
+    target: str = "predicted"
+    name: str | None = None
+    limit: int | None = None
+    device: str | None = None
+    batch_size: int | None = None
+    shard: tuple[int, int] = (0, 1)
+    overwrite: bool = False
+
+
+def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[str]:
+    """Make the maps that are missing, and return the runs' names."""
+    samples = _samples(request)
+    baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
+    methods = [method for method in request.methods if method not in BASELINES]
+    name = request.model if request.name is None else request.name
+    settings = {"frame": FRAME, "normalize": "minmax"}
+    origin = {"images": str(request.images.resolve()), "xaiwsol": __version__}
+    plans = [
+        Plan(
+            Description(f"{name}/{method}", settings | {"method": method}, origin),
+            0 if method == "center" else FRAME**2,
+        )
+        for method in baselines
+    ]
+
+    explainer, photos = None, {}
+    if methods or not baselines:
+        ids = [sample.image for sample in samples]
+        photos = (
+            images.locate(ids, request.images)
+            if request.annotations
+            else images.find_files(request.images)
+        )
+        from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
+
+        explainer = Explainer(
+            request.model, methods, request.layers, request.target, request.device
+        )
+        explainer.check_labels(samples)
+        if not request.overwrite:
+            _check_siblings(workspace.heatmaps, name, explainer.settings)
+        plans += explainer.plans(name, settings, origin)
+        monitor.note(str(explainer))
+
+    work = start_runs(
+        workspace.heatmaps,
+        plans,
+        samples,
+        lambda image: images.checksum(photos[image].read_bytes()),
+        monitor,
+        request.overwrite,
+        request.shard,
+    )
+    failures: list[str] = []
+    with PartWriter() as writer:
+        work = _fill_baselines(work, writer)
+        if explainer and work:
+            failures = explainer.fill(work, photos, request.batch_size, writer, monitor)
+    if failures:
+        raise InputError(
+            f"{len(failures):,} of {len(samples):,} samples have no maps; the rest are stored. "
+            f"Replace {some(failures)} and repeat the command, or score with --partial."
+        )
+    return [plan.description.name for plan in plans]
+
+
+def _samples(request: Request) -> list[Sample]:
+    if request.annotations:
+        samples = read_annotations(request.annotations)
+    else:
+        samples = [Sample(image) for image in images.find_files(request.images)]
+        if not samples:
+            raise InputError(f"{request.images} holds no images.")
+    samples = samples[: request.limit]
+    return by_label(samples) if request.target == "label" else samples
+
+
+def _check_siblings(store: HeatmapStore, name: str, settings: dict[str, object]) -> None:
+    """A report shows the runs of one name as one model, so they must be."""
+    for other in store.names():
+        if other.startswith(f"{name}/"):
+            run = store.run(other)
+            if (
+                "weights" in run.description.settings
+                and group_of(other, run.description.settings) == name
+            ):
+                check_settings(run, settings)
+
+
+def _fill_baselines(work: list[Work], writer: PartWriter) -> list[Work]:
+    """Make the maps that need no model, and return the rest of the work."""
+    rest = []
+    for item in work:
+        others = []
+        for run in item.runs:
+            settings = run.description.settings
+            if baseline := BASELINES.get(settings["method"]):
+                writer.add(
+                    run, Entry(item.sample.key), baseline(item.sample.image, settings["frame"])
+                )
+            else:
+                others.append(run)
+        if others:
+            rest.append(Work(item.sample, others))
+    return rest

@@ -1,0 +1,159 @@
+"""The part of `attribute` that needs a model."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.engine import check_cells
+from xaiwsol.attribution.methods import Cell, choose_cells
+from xaiwsol.data import images
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError
+from xaiwsol.jobs.filling import Plan, Work
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.models.devices import choose_device, keep_freed_memory
+from xaiwsol.models.loading import load_classifier
+from xaiwsol.store.heatmaps import Description, PartWriter, Run
+from xaiwsol.store.parts import Entry
+from xaiwsol.threads import batched, ordered_map
+
+
+class _Photo(NamedTuple):
+    work: Work
+    checksum: int
+    pixels: np.ndarray
+
+
+class Explainer:
+    def __init__(
+        self,
+        model: str,
+        methods: Sequence[str],
+        layers: Sequence[str],
+        target: str,
+        device: str | None,
+    ) -> None:
+        self.cells = choose_cells(methods, layers)
+        self.device = choose_device(device)
+        keep_freed_memory()
+        self.classifier = classifier = load_classifier(model)
+        self.target = target if target in ("predicted", "label") else classifier.class_index(target)
+        self.settings: dict[str, Any] = {
+            "weights": classifier.weights_hash(),
+            "preprocessing": json.loads(json.dumps(vars(classifier.preprocessing))),
+            "target": self.target,
+        }
+        classifier.module.to(self.device)
+        self.blank = self._input([np.zeros((*classifier.preprocessing.size, 3), np.uint8)])
+
+    def __str__(self) -> str:
+        return (
+            f"{self.classifier.name} on {self.device}: photos are {self.classifier.preprocessing}."
+        )
+
+    def check_labels(self, samples: Sequence[Sample]) -> None:
+        classes = len(self.classifier.classes)
+        for sample in samples:
+            if sample.subject >= classes:
+                raise InputError(
+                    f"{sample.image} has the label {sample.subject}, but {self.classifier.name} "
+                    "has "
+                    f"classes 0 to {classes - 1}. Check the labels, or use --target predicted."
+                )
+
+    def plans(self, name: str, settings: dict[str, Any], origin: dict[str, Any]) -> list[Plan]:
+        origin = origin | {"model": self.classifier.name}
+        if isinstance(self.target, int):
+            origin["target"] = self.classifier.classes[self.target][0]
+        return [
+            Plan(
+                Description(
+                    f"{name}/{cell.method}/{cell.layer.removeprefix('.')}",
+                    settings | self.settings | cell._asdict(),
+                    origin | {"module": layer.module},
+                ),
+                4 * layer.positions,
+            )
+            for cell, layer in check_cells(self.classifier.module, self.blank, self.cells).items()
+        ]
+
+    def fill(
+        self,
+        work: Sequence[Work],
+        photos: Mapping[str, Path],
+        batch_size: int | None,
+        writer: PartWriter,
+        monitor: Monitor,
+    ) -> list[str]:
+        """Make and store the maps. Return the images that could not be done."""
+        module = self.classifier.module
+        cells = [_cell(run) for run in dict.fromkeys(run for item in work for run in item.runs)]
+        batch_size = batch_size or fitting_batch_size(module, self.blank, cells)
+        failures = []
+
+        def fail(image: str, cause: object) -> None:
+            failures.append(image)
+            monitor.note(str(cause))
+
+        def readable() -> Iterator[_Photo]:
+            loaded = ordered_map(lambda item: self._load(item, photos[item.sample.image]), work)
+            for item, photo in zip(work, loaded, strict=True):
+                if isinstance(photo, _Photo):
+                    yield photo
+                else:
+                    fail(item.sample.image, photo)
+
+        with monitor.progress("Explaining", len(work)) as advance:
+            for batch, explained in explain_all(
+                module, cells, batched(readable(), batch_size), self._prepare
+            ):
+                for row, (item, checksum, _) in enumerate(batch):
+                    entry = Entry(
+                        item.sample.key,
+                        checksum,
+                        explained.targets[row],
+                        explained.top5[row].tolist(),
+                    )
+                    maps = {run: explained.maps[_cell(run)][row] for run in item.runs}
+                    if all(np.isfinite(heatmap).all() for heatmap in maps.values()):
+                        for run, heatmap in maps.items():
+                            writer.add(run, entry, heatmap)
+                    else:
+                        fail(
+                            item.sample.image,
+                            f"The model gives NaN for {item.sample.image}. Check its weights.",
+                        )
+                advance(len(batch))
+        return failures
+
+    def _load(self, item: Work, path: Path) -> _Photo | Exception:
+        try:
+            content = path.read_bytes()
+            pixels = images.resized(
+                images.decode(content, path), *self.classifier.preprocessing.size
+            )
+        except (InputError, OSError) as error:
+            return error
+        return _Photo(item, images.checksum(content), pixels)
+
+    def _input(self, pixels: Sequence[np.ndarray]) -> torch.Tensor:
+        return self.classifier.preprocessing.normalized(
+            torch.from_numpy(np.stack(pixels)).to(self.device)
+        )
+
+    def _prepare(self, batch: Sequence[_Photo]) -> tuple[torch.Tensor, list[int] | None]:
+        targets = None
+        if self.target == "label":
+            targets = [photo.work.sample.subject for photo in batch]
+        elif isinstance(self.target, int):
+            targets = [self.target] * len(batch)
+        return self._input([photo.pixels for photo in batch]), targets
+
+
+def _cell(run: Run) -> Cell:
+    return Cell(run.description.settings["method"], run.description.settings["layer"])

@@ -1,0 +1,61 @@
+"""Sheets of photos, heatmaps and boxes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from xaiwsol.errors import UsageError
+from xaiwsol.files import atomic
+
+TRUTH, FOUND = "#00e676", "#ffffff"
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+def check_picture_path(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise UsageError(f"{path} must end in .png, .svg or .pdf.")
+
+
+@contextmanager
+def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """A figure that is saved when the block ends. A `$` in a user's name stays text."""
+    check_picture_path(path)
+    with matplotlib.rc_context(
+        {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}
+    ):
+        canvas = Figure((width, height), layout="constrained")
+        yield canvas
+        with atomic(path) as temporary:
+            canvas.savefig(temporary, dpi=110)
+
+
+def panels(canvas: Figure, rows: int, columns: int) -> Any:
+    """A grid of axes for images, without ticks or frames."""
+    return canvas.subplots(
+        rows, columns, squeeze=False, subplot_kw={"xticks": [], "yticks": [], "frame_on": False}
+    )
+
+
+def overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray) -> None:
+    """A heatmap within [0, 1] over a gray copy of the photo of the same size."""
+    colours = matplotlib.colormaps["inferno"](heatmap)[..., :3]
+    axes.imshow(0.65 * colours + 0.35 * photo.mean(axis=2, keepdims=True) / 255)
+
+
+def outline(axes: Axes, boxes: Sequence[Sequence[float]], colour: Any, **style: Any) -> None:
+    for x0, y0, x1, y1 in boxes:
+        axes.add_patch(
+            Rectangle(
+                (x0, y0),
+                x1 - x0,
+                y1 - y0,
+                **{"fill": False, "linewidth": 1.5, "color": colour} | style,
+            )
+        )

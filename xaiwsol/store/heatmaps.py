@@ -1,0 +1,162 @@
+"""`heatmaps/`: a folder for each run, with its description, its truth and its parts."""
+
+import hashlib
+import json
+import secrets
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, check_version
+from xaiwsol.files import atomic, temporary_name, write_text
+from xaiwsol.store import names
+from xaiwsol.store.hdf5 import FORMAT_VERSION, DamagedError
+from xaiwsol.store.parts import Entry, Key, read_entries, read_maps, write_part
+from xaiwsol.store.truth import Truth, read_samples
+
+PART_SECONDS = 60
+PART_BYTES = 96 * 2**20  # of all runs together: it is what waits in memory
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    settings: dict[str, Any]  # what decides the maps: a run continues only with the same
+    origin: dict[str, Any] = field(default_factory=dict)  # what is merely good to know
+
+
+@dataclass(frozen=True)
+class Index:
+    """Where each sample's map lies. Of two maps for a sample, the first part's counts."""
+
+    entries: dict[Key, Entry]
+    rows: dict[Path, dict[Key, int]]
+    damaged: list[Path]
+
+    def maps(self, wanted: Mapping[Key, Any]) -> Iterator[tuple[Any, np.ndarray]]:
+        """`(wanted[key], map)` for each wanted sample that has a map, part by part."""
+        for part, rows in self.rows.items():
+            if keys := [key for key in rows if key in wanted]:
+                maps = read_maps(part, [rows[key] for key in keys])
+                yield from zip((wanted[key] for key in keys), maps, strict=True)
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        path = folder / "run.json"
+        try:
+            record = json.loads(path.read_text(encoding="utf-8"))
+            check_version(path, record["format_version"], FORMAT_VERSION)
+            self.description = Description(
+                names.run_name(folder.name), record["settings"], record["origin"]
+            )
+            self.truth_file: str = record["truth"]
+        except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is missing or damaged. Make the run again, with --overwrite."
+            ) from None
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    def parts(self) -> list[Path]:
+        return sorted(self.folder.glob("part-*.h5"))
+
+    def fingerprint(self, parts: Sequence[Path]) -> str:
+        """Changes whenever the maps or the truth do, and opens no HDF5 file."""
+        state = [self.description.settings, self.truth_file, [part.name for part in parts]]
+        return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
+
+    def samples(self) -> list[Sample]:
+        return read_samples(self.folder / self.truth_file)
+
+    def index(self, parts: Sequence[Path] | None = None) -> Index:
+        index = Index({}, {}, [])
+        for part in self.parts() if parts is None else parts:
+            try:
+                entries = read_entries(part)
+            except DamagedError:
+                index.damaged.append(part)
+                continue
+            index.rows[part] = {
+                entry.key: row
+                for row, entry in enumerate(entries)
+                if index.entries.setdefault(entry.key, entry) is entry
+            }
+        return index
+
+    def set_truth(self, truth: Truth) -> None:
+        _describe(self.folder, self.description, truth)
+        self.truth_file = truth.file_name
+
+
+def _describe(folder: Path, description: Description, truth: Truth) -> None:
+    truth.save(folder)
+    record = {"format_version": FORMAT_VERSION, **vars(description), "truth": truth.file_name}
+    write_text(folder / "run.json", json.dumps(record, indent=2) + "\n")
+
+
+class HeatmapStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def names(self) -> list[str]:
+        folders = self.folder.glob("[!.]*/")
+        return names.in_order(names.run_name(folder.name) for folder in folders)
+
+    def run(self, name: str) -> Run:
+        return Run(self.folder / names.folder_name(name))
+
+    def create(self, description: Description, truth: Truth) -> Run:
+        """The new run, or the one that another process has just made under that name."""
+        folder = self.folder / names.folder_name(description.name)
+        try:
+            with atomic(folder) as temporary:
+                _describe(temporary, description, truth)
+        except OSError:
+            if not folder.exists():
+                raise
+        return Run(folder)
+
+    def remove(self, name: str) -> None:
+        folder = self.folder / names.folder_name(name)
+        if folder.exists():
+            shutil.rmtree(folder.rename(temporary_name(folder)))
+
+
+class PartWriter:
+    """Collects maps, and writes a part for each run every minute and when it is left."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Run, list[tuple[Entry, np.ndarray]]] = {}
+        self._bytes = 0
+        self._since = time.monotonic()
+
+    def add(self, run: Run, entry: Entry, heatmap: np.ndarray) -> None:
+        waiting = self._waiting.setdefault(run, [])
+        if not waiting or waiting[-1][1] is not heatmap:
+            self._bytes += heatmap.nbytes
+        waiting.append((entry, heatmap))
+        if self._bytes > PART_BYTES or time.monotonic() - self._since > PART_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        while self._waiting:
+            run, items = self._waiting.popitem()
+            if items:
+                write_part(run.folder / f"part-{secrets.token_hex(12)}.h5", items)
+        self._bytes, self._since = 0, time.monotonic()
+
+    def __enter__(self) -> "PartWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
