@@ -70,11 +70,11 @@ def convolution_floor():
 
 
 def grid(folder):
-    mine, captum = cost(ours(folder), 4, 100), cost(peer(folder, "captum_grid"), 4, 16)
+    mine, captum = cost(ours(folder), 4, 150), cost(peer(folder, "captum_grid"), 4, 16)
     check_agreement(folder, "captum_grid")
     floor = convolution_floor()
     size = sum(path.stat().st_size for path in (folder / "ours").rglob("*") if path.is_file())
-    print(f"xaiwsol {mine}, {size / 100 / 1000:.0f} KB an image on disk")
+    print(f"xaiwsol {mine}, {size / 150 / 1000:.0f} KB an image on disk")
     print(f"captum  {captum}: xaiwsol is {captum.each / mine.each:.1f}× as fast")
     print(f"floor   {1000 * floor:8.1f} ms an image: xaiwsol takes {mine.each / floor:.2f}× that")
 

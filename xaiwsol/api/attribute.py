@@ -57,8 +57,13 @@ def attribute(
 
     size = batch_size or fitting_batch_size(module, prepare(slice(1))[0], cells)
     batches = (slice(start, start + size) for start in range(0, len(images), size))
-    found = [explained.maps for _, explained in explain_all(module, cells, batches, prepare)]
-    return {str(cell): np.concatenate([maps[cell] for maps in found]) for cell in cells}
+    found: dict[str, np.ndarray] = {}
+    for rows, explained in explain_all(module, cells, batches, prepare):
+        for cell, maps in explained.maps.items():
+            if str(cell) not in found:
+                found[str(cell)] = np.empty((len(images), *maps.shape[1:]), maps.dtype)
+            found[str(cell)][rows] = maps
+    return found
 
 
 def _listed(choice: Any) -> list[str]:

@@ -85,9 +85,7 @@ class Engine:
     def _plan(self, rule: type[Gradient], cells: dict[int, list[Cell]], example: Tensor) -> _Sweep:
         sweep = _Sweep(rule, cells, self._program.after(cells))
         for step in sweep.steps:
-            if kind(step) is Kind.RELU:
-                self._keep.update(rule.relu_reads(step))
-            elif step.outputs not in self._fixed:
+            if step.outputs not in self._fixed:
                 self._keep.update(step.inputs)
         if rule is not DeepLift:
             sweep.prepared = rule()

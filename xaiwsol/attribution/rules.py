@@ -17,12 +17,8 @@ class Gradient:
     title = "The gradient"
     defined = frozenset(Kind)
 
-    @staticmethod
-    def relu_reads(step: Step) -> tuple[int, ...]:
-        return step.outputs
-
     def relu(self, step: Step, values: Values, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.threshold_backward(gradient, values[step.outputs[0]], 0)
+        return torch.ops.aten.threshold_backward(gradient, values[step.inputs[0]], 0)
 
     def other(self, step: Step, values: Values, gradients: Gradients, plain: Pullback) -> Gradients:
         return plain(gradients)
@@ -55,16 +51,12 @@ class DeepLift(Gradient):
             elif kind(step) is not Kind.LINEAR:
                 self.baseline |= {value: baseline[value] for value in step.inputs}
 
-    @staticmethod
-    def relu_reads(step: Step) -> tuple[int, ...]:
-        return step.inputs + step.outputs
-
     def relu(self, step: Step, values: Values, gradient: Tensor) -> Tensor:
         # (relu(x) - relu(b)) / (x - b) equals (relu(x) + relu(b)) / (|x| + |b|), which needs no
         # case for x = b.
         positive, size = self.relus[step.outputs[0]]
-        slope = (values[step.outputs[0]] + positive).div_(values[step.inputs[0]].abs().add_(size))
-        return slope.mul_(gradient)
+        x = values[step.inputs[0]]
+        return x.relu().add_(positive).div_(x.abs().add_(size)).mul_(gradient)
 
     def other(self, step: Step, values: Values, gradients: Gradients, plain: Pullback) -> Gradients:
         if kind(step) is not Kind.MAX_POOL:

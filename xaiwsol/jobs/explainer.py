@@ -122,7 +122,8 @@ class Explainer:
                     maps = {run: explained.maps[_cell(run)][row] for run in item.runs}
                     if all(np.isfinite(heatmap).all() for heatmap in maps.values()):
                         for run, heatmap in maps.items():
-                            writer.add(run, entry, heatmap)
+                            # The original would pin a lane's heap while it waits for its part.
+                            writer.add(run, entry, heatmap.copy())
                     else:
                         fail(
                             item.sample.image,

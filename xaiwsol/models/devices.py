@@ -24,11 +24,11 @@ def choose_device(name: str | None) -> torch.device:
 def keep_freed_memory() -> None:
     """Stop glibc from returning each activation to the system, to fault it in again at once."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**30)
-        mallopt(mmap_threshold, 2**30)
-        mallopt(arena_max, 1)
+        mallopt(top_pad, 2**26)
+        mallopt(mmap_threshold, 2**25)
 
 
 @contextmanager
