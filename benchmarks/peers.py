@@ -30,7 +30,7 @@ def grad_cam(model):
     from pytorch_grad_cam import GradCAM
 
     cam = GradCAM(model, [model.layer4])
-    return lambda x: {"gradcam/4": cam(x)}
+    return lambda x: {"gradcam/4": cam(x, None)}
 
 
 def torchcam(model):

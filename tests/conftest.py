@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tests.samples import write_photos
+from tests.samples import write_class_folders, write_photos
 from xaiwsol.cli.main import main
 
 
@@ -46,3 +46,20 @@ def tiny_model(monkeypatch):
 def photos(tmp_path):
     """Six generated photos, with wsolevaluation's metadata in `metadata`."""
     return write_photos(tmp_path / "photos")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
+@pytest.fixture
+def classes(tmp_path):
+    """Folders `train` and `val` of three classes that differ in colour."""
+    for seed, part in enumerate(("train", "val")):
+        write_class_folders(tmp_path / part, seed)
+    return tmp_path

@@ -19,6 +19,16 @@ def write_photos(folder, seed=0):
     return folder
 
 
+def write_class_folders(folder, seed, names=("red", "green", "blue")):
+    rng = np.random.default_rng(seed)
+    for channel, name in enumerate(names):
+        (folder / name).mkdir(parents=True)
+        for number in range(6):
+            pixels = rng.integers(0, 80, (*SIZE[::-1], 3), np.uint8)
+            pixels[..., channel] += 170
+            Image.fromarray(pixels).save(folder / name / f"{number}.png")
+
+
 def write_metadata(folder, ids=IDS, boxes=BOXES):
     folder.mkdir(parents=True)
     columns = {

@@ -10,14 +10,9 @@ from torch import nn
 import xaiwsol
 from tests.reference.cells import CELLS, SplitResNet
 from tests.samples import randomized, tiny_resnet
-from xaiwsol.data.images import decode, find_files, resized
+from xaiwsol.data.images import find_files, load, resized
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
-
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
 
 
 def images(count, size=64):
@@ -30,7 +25,6 @@ def distances(ours, theirs):
     return np.linalg.norm(ours - theirs, axis=(1, 2)) / np.linalg.norm(theirs, axis=(1, 2))
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_every_cell_equals_captum_whatever_the_batch_or_subset(device):
     model, x, targets = tiny_resnet().double(), images(5), torch.tensor([0, 6, 2, 2, 3])
     reference = SplitResNet(model)
@@ -45,11 +39,10 @@ def test_every_cell_equals_captum_whatever_the_batch_or_subset(device):
             assert distances(maps[f"{method}/{layer}"], expected).max() < 1e-6, (method, layer)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_resnet50_equals_captum_in_float32(data, device):
     model = timm.create_model("resnet50.tv_in1k", pretrained=True).eval()
     paths = list(find_files(data / "imagenet-500").values())[:3]
-    pixels = np.stack([resized(decode(path.read_bytes(), path), 224, 224) for path in paths])
+    pixels = np.stack([resized(load(path), 224, 224) for path in paths])
     x = Preprocessing.from_timm(model.pretrained_cfg).normalized(torch.from_numpy(pixels))
     maps, reference = xaiwsol.attribute(model, paths, device=device), SplitResNet(model)
     targets = model(x).argmax(1)

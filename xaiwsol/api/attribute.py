@@ -104,7 +104,7 @@ def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
     opened = (
         photos.upright_rgb(image.copy())
         if isinstance(image, Image.Image)
-        else photos.decode(Path(image).read_bytes(), image)
+        else photos.load(Path(image))
         for image in images
     )
     pixels = np.stack([photos.resized(photo, *preprocessing.size) for photo in opened])

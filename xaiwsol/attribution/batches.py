@@ -11,6 +11,7 @@ from xaiwsol.attribution.engine import Engine, Explained
 from xaiwsol.attribution.layers import find_layer
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import record
+from xaiwsol.attribution.rules import Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.devices import full_precision, lanes
 from xaiwsol.threads import ordered_map
@@ -36,6 +37,7 @@ def explain_all(
     cells: Sequence[Cell],
     batches: Iterable[T],
     prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
+    head: Head | None = None,
 ) -> Iterator[tuple[T, Explained]]:
     """`prepare` gives a batch's input and targets. No batch may be larger than the first."""
     remaining = iter(batches)
@@ -45,7 +47,7 @@ def explain_all(
     try:
         with full_precision():
             example, _ = prepare(first[0])
-            engine = Engine(module, example, cells)
+            engine = Engine(module, example, cells, head)
             with lanes(example.device, len(first)) as count:
                 yield from ordered_map(
                     lambda b: (b, engine.explain(*prepare(b))), chain(first, remaining), count

@@ -14,7 +14,7 @@ from xaiwsol.attribution.methods import METHODS, Cell
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
 from xaiwsol.attribution.program import INPUT, Program, Step, Values, evaluating, execute, record
 from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
-from xaiwsol.attribution.rules import DeepLift, Gradient
+from xaiwsol.attribution.rules import DeepLift, Gradient, Head
 from xaiwsol.errors import InputError
 
 
@@ -53,13 +53,19 @@ def _find_layers(program: Program, cells: Sequence[Cell]) -> dict[Cell, Layer]:
 
 
 class Engine:
-    """Explains batches no larger than `example`, whose first image checks the recording."""
+    """Explains batches no larger than `example`, whose first image checks the recording.
 
-    def __init__(self, module: nn.Module, example: Tensor, cells: Sequence[Cell]) -> None:
+    With a `head`, targets are columns of `head(logits)`, such as a tree's log p(k).
+    """
+
+    def __init__(
+        self, module: nn.Module, example: Tensor, cells: Sequence[Cell], head: Head | None = None
+    ) -> None:
+        self.head = head
         program = record(module, example)
         self.layers = _find_layers(program, cells)
         self.shapes = program.shapes
-        self.batch_size, self.classes = program.shapes[program.output]
+        self.batch_size = len(example)
         self._keep = {program.output, *(layer.value for layer in self.layers.values())}
         with torch.no_grad():
             self._program = fold_batch_norms(program, self._keep)
@@ -100,7 +106,7 @@ class Engine:
         start = {value: values[value] for value in self._program.side_inputs(split)}
         start[split] = _channels_last(values[self._program.output].new_zeros(self.shapes[split]))
         reads = {v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in step.inputs}
-        return DeepLift(sweep.steps, execute(sweep.steps, start, reads))
+        return DeepLift(sweep.steps, execute(sweep.steps, start, reads), self._program.output)
 
     @torch.no_grad()
     def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained:
@@ -110,13 +116,16 @@ class Engine:
         values = execute(
             self._forward, {INPUT: _channels_last(torch.cat([batch, padding]))}, self._keep
         )
-        logits = values[self._program.output][:count]
+        logits = values[self._program.output]
         self._check(batch, logits)
-        if targets is not None and not 0 <= min(targets) <= max(targets) < self.classes:
-            raise InputError(f"A target is not among the model's classes, 0 to {self.classes - 1}.")
-        top5 = logits.topk(min(5, self.classes)).indices
+        scores = self.head(logits) if self.head else logits
+        if targets is not None and not 0 <= min(targets) <= max(targets) < scores.shape[1]:
+            raise InputError(
+                f"A target is not among the model's classes, 0 to {scores.shape[1] - 1}."
+            )
+        top5 = scores[:count].topk(min(5, scores.shape[1])).indices
         chosen = top5[:, 0] if targets is None else torch.as_tensor(targets, device=logits.device)
-        seed = torch.zeros_like(values[self._program.output]).scatter_(1, chosen[:, None], 1)
+        seed = torch.zeros_like(scores).scatter_(1, chosen[:, None], 1)
 
         steps = {step.outputs: step for step in self._program.steps}
         plain = cache(
@@ -145,8 +154,10 @@ class Engine:
         plain: Callable[[tuple[int, ...]], Pullback],
     ) -> Iterator[tuple[int, Tensor]]:
         """Each value that the sweep's cells read, with its gradient."""
-        rule = sweep.prepared or self._deeplift(sweep, values)
-        gradients = {self._program.output: seed}
+        rule, output = sweep.prepared or self._deeplift(sweep, values), self._program.output
+        gradients = {
+            output: rule.through_head(self.head, values[output], seed) if self.head else seed
+        }
         for step in reversed(sweep.steps):
             arriving = [
                 gradients.get(v) if v in sweep.cells else gradients.pop(v, None)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
 
@@ -122,9 +123,8 @@ class _Recorder(TorchDispatchMode):
     def __init__(self, example: Tensor) -> None:
         super().__init__()
         self.program = Program()
-        self.numbers: dict[int, int] = {}
-        self.alive: list[Tensor] = []  # so that no id or address is used twice
-        self.last_writer: dict[int, tuple[int, str]] = {}
+        self.numbers = WeakIdKeyDictionary()  # by tensor
+        self.last_writer = WeakIdKeyDictionary()  # by storage: the value's number and the step
         self.bind(example)
 
     @classmethod
@@ -135,13 +135,12 @@ class _Recorder(TorchDispatchMode):
         if number is None:
             number = len(self.program.shapes)
             self.program.shapes.append(tensor.shape)
-        self.numbers[id(tensor)] = number
-        self.alive.append(tensor)
+        self.numbers[tensor] = number
         return number
 
     def refer(self, tensor: Tensor) -> Value | Tensor:
-        number = self.numbers.get(id(tensor))
-        written, name = self.last_writer.get(tensor.untyped_storage().data_ptr(), (-1, ""))
+        number = self.numbers.get(tensor)
+        written, name = self.last_writer.get(tensor.untyped_storage(), (-1, ""))
         if (-1 if number is None else number) < written:
             raise InputError(
                 f"The model changes part of a tensor in place ({name}), which cannot be followed. "
@@ -150,13 +149,13 @@ class _Recorder(TorchDispatchMode):
         return tensor.detach() if number is None else Value(number)
 
     def note_module(self, name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
-        if (number := self.numbers.get(id(output))) is not None:
-            self.program.modules[name].append(number)
+        if isinstance(output, Tensor) and output in self.numbers:
+            self.program.modules[name].append(self.numbers[output])
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
-        if name in _SHAPE_ONLY or not any(id(t) in self.numbers for t in _tensors([args, kwargs])):
+        if name in _SHAPE_ONLY or not any(t in self.numbers for t in _tensors([args, kwargs])):
             return func(*args, **kwargs)
 
         schema = func._schema.arguments
@@ -175,7 +174,7 @@ class _Recorder(TorchDispatchMode):
 
         pure = name.removesuffix("_") if in_place else name
         if pure in _IDENTITIES and not named.get("train"):
-            self.bind(result, self.numbers[id(args[0])])
+            self.bind(result, self.numbers[args[0]])
             return result
         if pure == "view":  # the memory format may differ when the program runs
             pure, func = "reshape", torch.ops.aten.reshape.default
@@ -185,7 +184,7 @@ class _Recorder(TorchDispatchMode):
         outputs = tuple(self.bind(tensor) for tensor in _tensors(result))
         self.program.steps.append(Step(pure, func, arguments, outputs))
         if in_place:
-            self.last_writer[result.untyped_storage().data_ptr()] = outputs[0], name
+            self.last_writer[result.untyped_storage()] = outputs[0], name
         return result
 
 
@@ -234,10 +233,14 @@ def record(module: nn.Module, example: Tensor) -> Program:
             hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
         with recorder:
             logits = module(example)
-    if id(logits) not in recorder.numbers or logits.ndim != 2 or len(logits) != len(example):
+    if (
+        not isinstance(logits, Tensor)
+        or logits not in recorder.numbers
+        or logits.shape[:-1] != example.shape[:1]
+    ):
         raise InputError("The model must return one tensor of logits, images by classes.")
     program = recorder.program
-    program.output = recorder.numbers[id(logits)]
+    program.output = recorder.numbers[logits]
     needed, steps = {program.output}, []
     for step in reversed(program.steps):
         if needed.intersection(step.outputs):

@@ -1,6 +1,6 @@
 """How each backward sweep crosses a non-linearity. Linear steps pass all sweeps alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -9,6 +9,8 @@ from xaiwsol.attribution.operations import Kind, Pullback, kind
 from xaiwsol.attribution.program import Step, Values
 
 Gradients = Sequence[Tensor | None]
+Head = Callable[[Tensor], Tensor]
+_PATH_STEPS = 16
 
 
 class Gradient:
@@ -22,6 +24,11 @@ class Gradient:
 
     def other(self, step: Step, values: Values, gradients: Gradients, plain: Pullback) -> Gradients:
         return plain(gradients)
+
+    def through_head(self, head: Head, logits: Tensor, gradient: Tensor) -> Tensor:
+        with torch.enable_grad():
+            logits = logits.detach().requires_grad_()
+            return torch.autograd.grad(head(logits), logits, gradient)[0]
 
 
 class Guided(Gradient):
@@ -40,7 +47,8 @@ class DeepLift(Gradient):
     title = "DeepLIFT"
     defined = frozenset({Kind.LINEAR, Kind.RELU, Kind.MAX_POOL})
 
-    def __init__(self, steps: list[Step], baseline: Values) -> None:
+    def __init__(self, steps: list[Step], baseline: Values, output: int) -> None:
+        self.logits = baseline[output]
         self.relus: dict[int, tuple[Tensor, Tensor]] = {}
         self.baseline: Values = {}
         for step in steps:
@@ -66,6 +74,26 @@ class DeepLift(Gradient):
             return plain(gradients)
         assert gradients[0] is not None
         return [_max_pool_multipliers(step, values[step.inputs[0]], baseline, gradients[0])]
+
+    def through_head(self, head: Head, logits: Tensor, gradient: Tensor) -> Tensor:
+        """The mean gradient on the line from the baseline's logits, corrected to keep the sum."""
+        change, slope = logits - self.logits, torch.zeros_like(logits)
+        for step in range(_PATH_STEPS):
+            point = self.logits + (step + 0.5) / _PATH_STEPS * change
+            slope += super().through_head(head, point, gradient) / _PATH_STEPS
+        owed = (gradient * (head(logits) - head(self.logits))).sum(1, keepdim=True)
+        return _conserving([slope], [change], owed, 1)[0]
+
+
+def _conserving(
+    slopes: Sequence[Tensor], changes: Sequence[Tensor], owed: Tensor, dims: int | list[int]
+) -> list[Tensor]:
+    """The nearest slopes whose products with the changes sum to `owed` over `dims`."""
+    paid = sum((s * c).sum(dims, keepdim=True) for s, c in zip(slopes, changes, strict=True))
+    length = torch.stack([c.square().sum(dims, keepdim=True) for c in changes]).sum(0)
+    # Where next to nothing changed, the shortfall is rounding noise.
+    rate = torch.where(length > torch.finfo(length.dtype).eps, (owed - paid) / length, 0)
+    return [slope + rate * change for slope, change in zip(slopes, changes, strict=True)]
 
 
 def _once(batch: Tensor) -> Tensor:

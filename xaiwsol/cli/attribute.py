@@ -35,9 +35,15 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
 @click.option(
     "--target", default="predicted", metavar="predicted|label|CLASS", help="The class to explain."
 )
+@click.option(
+    "--tree",
+    type=options.EXISTING,
+    help="Explain the tree's log p(class), not the logit: a tree file, or a finetune folder.",
+)
+@click.option("--like", metavar="RUN", help="Take this run's images and truth.")
 @click.option("--name", help="The first part of the runs' names.  [default: the model's name]")
 @click.option("--limit", type=options.POSITIVE, metavar="N", help="Keep the first N images.")
-@click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: the best present]")
+@options.device_option
 @click.option(
     "--batch-size", type=options.POSITIVE, metavar="N", help="[default: fitted to the memory]"
 )
@@ -55,7 +61,8 @@ def attribute(**request: Any) -> None:
     Each method and layer becomes a run, NAME/METHOD/LAYER. Repeat the command to resume it.
     """
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.attribute import Request, attribute
+    from xaiwsol.jobs.attribute import attribute
+    from xaiwsol.jobs.request import Request
 
     names = attribute(options.workspace(), Request(**request), Stderr())
     write("".join(f"{name}\n" for name in names))

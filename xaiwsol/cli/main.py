@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from xaiwsol import __version__
-from xaiwsol.cli import attribute, demo, exchange, report, runs, score
+from xaiwsol.cli import attribute, demo, exchange, nbdt, report, runs, score
 from xaiwsol.cli.options import workspace_option
 from xaiwsol.errors import InputError, UsageError
 
@@ -54,6 +54,9 @@ for command in (
     exchange.export_heatmaps,
     score.score,
     report.report,
+    nbdt.induce_tree,
+    nbdt.finetune,
+    nbdt.decisions,
     runs.runs,
     runs.remove,
     demo.demo,

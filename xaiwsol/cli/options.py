@@ -20,6 +20,21 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
 
+def file_ending(*suffixes: str) -> click.ParamType:
+    class Ending(click.Path):
+        def convert(
+            self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+        ) -> Any:
+            if Path(value).suffix.lower() not in suffixes:
+                self.fail(f"{value} must end in {' or '.join(suffixes)}.", param, ctx)
+            return super().convert(value, param, ctx)
+
+    return Ending(dir_okay=False, path_type=Path)
+
+
+PICTURE = file_ending(".png", ".svg", ".pdf")
+
+
 def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | None) -> None:
     if folder is not None:
         ctx.meta["workspace"] = folder
@@ -79,7 +94,20 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 model_option = click.option(
-    "--model", default="resnet50.tv_in1k", metavar="SPEC", help="A timm model's name."
+    "--model",
+    default="resnet50.tv_in1k",
+    metavar="SPEC",
+    help="A timm name, or a finetune folder: DIR or DIR/epoch-N.",
+)
+device_option = click.option(
+    "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: the best present]"
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31),
+    default=0,
+    metavar="N",
+    help="The same seed gives the same model.",
 )
 partial_option = click.option(
     "--partial", is_flag=True, help="Accept unfinished runs, with the maps that they have."

@@ -3,12 +3,14 @@
 import io
 import os
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
+from xaiwsol.data.samples import Size
 from xaiwsol.data.text import clean_id
 from xaiwsol.errors import InputError, some
 
@@ -51,14 +53,32 @@ def checksum(content: bytes) -> int:
     return zlib.crc32(content)
 
 
-def decode(content: bytes, name: object) -> Image.Image:
-    """The photo upright and in RGB, with its true tones."""
+@contextmanager
+def _opened(source: Path | io.BytesIO, name: object) -> Iterator[Image.Image]:
     try:
-        return upright_rgb(Image.open(io.BytesIO(content)))
+        with Image.open(source) as photo:
+            yield photo
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is not an image.") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{name} cannot be decoded: {error}") from None
+        raise InputError(f"{name} cannot be read: {error}.") from None
+
+
+def decode(source: bytes | Path, name: object) -> Image.Image:
+    """The photo upright and in RGB, with its true tones."""
+    with _opened(source if isinstance(source, Path) else io.BytesIO(source), name) as photo:
+        return upright_rgb(photo)
+
+
+def load(path: Path) -> Image.Image:
+    return decode(path, path)
+
+
+def size_of(path: Path) -> Size:
+    """The upright photo's width and height, from its header alone."""
+    with _opened(path, path) as photo:
+        turned = photo.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (photo.height, photo.width) if turned else photo.size
 
 
 def upright_rgb(photo: Image.Image) -> Image.Image:

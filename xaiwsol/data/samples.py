@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 Box = tuple[float, float, float, float]
 Size = tuple[int, int]
-NO_CLASS = -1
+Key = tuple[str, str]
 
 
 class Sample(NamedTuple):
@@ -14,12 +14,12 @@ class Sample(NamedTuple):
     image: str
     size: Size | None = None
     boxes: tuple[Box, ...] = ()
-    labels: tuple[int, ...] = ()
+    labels: tuple[str, ...] = ()  # each box's class as the annotations write it, or ""
     # The class to explain and find, where an image has one sample for each of its classes.
-    subject: int = NO_CLASS
+    subject: str = ""
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> Key:
         return self.image, self.subject
 
 

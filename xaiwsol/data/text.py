@@ -1,11 +1,12 @@
 """Delimited text as people and spreadsheets save it."""
 
 import csv
+import json
 import math
 import re
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xaiwsol.errors import InputError
 
@@ -23,6 +24,15 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
     return text
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be read.") from None
 
 
 def clean_id(text: str) -> str:

@@ -32,9 +32,11 @@ def read(folder: Path) -> list[Sample]:
         if sizes.setdefault(clean_id(row.cells[0]), size) != size:
             raise row.error(f"{row.cells[0]} already has another size")
 
-    labels: dict[str, set[int]] = defaultdict(set)
+    labels: dict[str, str] = {}
     for row in _rows(folder / "class_labels.txt", "id,class"):
-        labels[clean_id(row.cells[0])].add(row.whole(1))
+        label = str(row.whole(1))
+        if labels.setdefault(clean_id(row.cells[0]), label) != label:
+            raise row.error(f"{row.cells[0]} already has another class")
 
     boxes: dict[str, list[Box]] = defaultdict(list)
     for row in _rows(folder / "localization.txt", "id,x0,y0,x1,y1"):
@@ -55,6 +57,8 @@ def read(folder: Path) -> list[Sample]:
             "the images out of image_ids.txt."
         )
     return [
-        Sample(image, sizes[image], tuple(boxes[image]), tuple(sorted(labels[image])))
+        Sample(
+            image, sizes[image], tuple(boxes[image]), (labels.get(image, ""),) * len(boxes[image])
+        )
         for image in images
     ]

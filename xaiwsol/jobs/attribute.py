@@ -1,45 +1,26 @@
 """`attribute`: photos in, runs of heatmaps out."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 from xaiwsol import __version__
 from xaiwsol.attribution.baselines import BASELINES
 from xaiwsol.data import images
-from xaiwsol.data.annotations import by_label, read_annotations
+from xaiwsol.data.annotations import by_label, like_run, read_annotations
 from xaiwsol.data.samples import Sample
-from xaiwsol.errors import InputError, some
+from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.jobs.filling import Plan, Work, check_settings, start_runs
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.request import Request
 from xaiwsol.scoring.frame import FRAME
 from xaiwsol.store.heatmaps import Description, HeatmapStore, PartWriter
-from xaiwsol.store.names import group_of
+from xaiwsol.store.names import group_of, select_one
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Request:
-    images: Path
-    annotations: Path | None
-    model: str
-    methods: tuple[str, ...] = ()
-    layers: tuple[str, ...] = ()
-    target: str = "predicted"
-    name: str | None = None
-    limit: int | None = None
-    device: str | None = None
-    batch_size: int | None = None
-    shard: tuple[int, int] = (0, 1)
-    overwrite: bool = False
-
-
 def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[str]:
     """Make the maps that are missing, and return the runs' names."""
-    samples = _samples(request)
+    samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
-    methods = [method for method in request.methods if method not in BASELINES]
-    name = request.model if request.name is None else request.name
+    name = request.run_name
     settings = {"frame": FRAME, "normalize": "minmax"}
     origin = {"images": str(request.images.resolve()), "xaiwsol": __version__}
     plans = [
@@ -51,19 +32,16 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
     ]
 
     explainer, photos = None, {}
-    if methods or not baselines:
+    if request.model_methods or not baselines:
         ids = [sample.image for sample in samples]
         photos = (
             images.locate(ids, request.images)
-            if request.annotations
+            if request.annotations or request.like
             else images.find_files(request.images)
         )
         from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
 
-        explainer = Explainer(
-            request.model, methods, request.layers, request.target, request.device
-        )
-        explainer.check_labels(samples)
+        explainer = Explainer(request, samples)
         if not request.overwrite:
             _check_siblings(workspace.heatmaps, name, explainer.settings)
         plans += explainer.plans(name, settings, origin)
@@ -91,9 +69,14 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
     return [plan.description.name for plan in plans]
 
 
-def _samples(request: Request) -> list[Sample]:
+def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
+    if request.like:
+        if request.annotations:
+            raise UsageError("--like brings the run's truth with it. Leave out --annotations.")
+        like = store.run(select_one(request.like, store.names())).samples()
+        return like_run(like, request.target == "label")[: request.limit]
     if request.annotations:
-        samples = read_annotations(request.annotations)
+        samples = read_annotations(request.annotations, request.images)
     else:
         samples = [Sample(image) for image in images.find_files(request.images)]
         if not samples:

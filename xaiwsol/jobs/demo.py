@@ -1,8 +1,9 @@
 """`demo`: the main job on synthetic scenes."""
 
 from xaiwsol.data.scenes import write_scenes
-from xaiwsol.jobs.attribute import Request, attribute
+from xaiwsol.jobs.attribute import attribute
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.request import Request
 from xaiwsol.jobs.score import Query, score
 from xaiwsol.jobs.views import views
 from xaiwsol.report.gallery import draw_gallery

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path, PurePosixPath
+from urllib.parse import quote
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def import_heatmaps(
     overwrite: bool = False,
 ) -> None:
     check_name(name)
-    samples = read_annotations(annotations)
+    samples = read_annotations(annotations, photos)
     files = images.locate([sample.image for sample in samples], maps, ".npy")
 
     def load(image: str) -> tuple[int, np.ndarray]:
@@ -93,7 +94,7 @@ def export_heatmaps(
         if sample.key in index.entries:
             if PurePosixPath(sample.image).is_absolute() or ".." in sample.image.split("/"):
                 raise InputError(f"The image id {sample.image} points outside {folder}.")
-            subject = f".{sample.subject}" if repeats[sample.image] > 1 else ""
+            subject = f".{quote(sample.subject, safe='')}" if repeats[sample.image] > 1 else ""
             paths[sample.key] = folder / f"{sample.image}{subject}.npy"
     if len(paths) < len(samples) and not partial:
         raise incomplete(run.name, len(paths), len(samples), index.damaged)

@@ -1,6 +1,5 @@
 """The part of `attribute` that needs a model."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +15,11 @@ from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.filling import Plan, Work
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.request import Request
+from xaiwsol.jobs.trees import load_tree
 from xaiwsol.models.devices import choose_device, keep_freed_memory
 from xaiwsol.models.loading import load_classifier
+from xaiwsol.nbdt import TreeHead
 from xaiwsol.store.heatmaps import Description, PartWriter, Run
 from xaiwsol.store.parts import Entry
 from xaiwsol.threads import batched, ordered_map
@@ -30,24 +32,27 @@ class _Photo(NamedTuple):
 
 
 class Explainer:
-    def __init__(
-        self,
-        model: str,
-        methods: Sequence[str],
-        layers: Sequence[str],
-        target: str,
-        device: str | None,
-    ) -> None:
-        self.cells = choose_cells(methods, layers)
-        self.device = choose_device(device)
+    def __init__(self, request: Request, samples: Sequence[Sample]) -> None:
+        self.cells = choose_cells(request.model_methods, request.layers)
+        self.device = choose_device(request.device)
         keep_freed_memory()
-        self.classifier = classifier = load_classifier(model)
-        self.target = target if target in ("predicted", "label") else classifier.class_index(target)
+        self.classifier = classifier = load_classifier(request.model)
+        named = request.target in ("predicted", "label")
+        self.target = request.target if named else classifier.classes.index(request.target)
+        self.subjects = {
+            label: self._class_of(label) for label in {s.subject for s in samples} - {""}
+        }
         self.settings: dict[str, Any] = {
             "weights": classifier.weights_hash(),
-            "preprocessing": json.loads(json.dumps(vars(classifier.preprocessing))),
+            "preprocessing": classifier.preprocessing.record(),
             "target": self.target,
+            "tree": None,
         }
+        self.head = None
+        if request.tree:
+            hierarchy = load_tree(request.tree, classifier)
+            self.head = TreeHead(hierarchy).to(self.device)
+            self.settings["tree"] = hierarchy.digest()
         classifier.module.to(self.device)
         self.blank = self._input([np.zeros((*classifier.preprocessing.size, 3), np.uint8)])
 
@@ -56,26 +61,23 @@ class Explainer:
             f"{self.classifier.name} on {self.device}: photos are {self.classifier.preprocessing}."
         )
 
-    def check_labels(self, samples: Sequence[Sample]) -> None:
-        classes = len(self.classifier.classes)
-        for sample in samples:
-            if sample.subject >= classes:
-                raise InputError(
-                    f"{sample.image} has the label {sample.subject}, but {self.classifier.name} "
-                    "has "
-                    f"classes 0 to {classes - 1}. Check the labels, or use --target predicted."
-                )
+    def _class_of(self, label: str) -> int:
+        try:
+            return self.classifier.classes.index(label)
+        except InputError as error:
+            raise InputError(f"A label does not fit {self.classifier.name}. {error}") from None
 
     def plans(self, name: str, settings: dict[str, Any], origin: dict[str, Any]) -> list[Plan]:
         origin = origin | {"model": self.classifier.name}
         if isinstance(self.target, int):
-            origin["target"] = self.classifier.classes[self.target][0]
+            origin["target"] = self.classifier.classes.name(self.target)
         return [
             Plan(
                 Description(
                     f"{name}/{cell.method}/{cell.layer.removeprefix('.')}",
                     settings | self.settings | cell._asdict(),
                     origin | {"module": layer.module},
+                    self.classifier.classes,
                 ),
                 4 * layer.positions,
             )
@@ -110,7 +112,7 @@ class Explainer:
 
         with monitor.progress("Explaining", len(work)) as advance:
             for batch, explained in explain_all(
-                module, cells, batched(readable(), batch_size), self._prepare
+                module, cells, batched(readable(), batch_size), self._prepare, self.head
             ):
                 for row, (item, checksum, _) in enumerate(batch):
                     entry = Entry(
@@ -150,7 +152,7 @@ class Explainer:
     def _prepare(self, batch: Sequence[_Photo]) -> tuple[torch.Tensor, list[int] | None]:
         targets = None
         if self.target == "label":
-            targets = [photo.work.sample.subject for photo in batch]
+            targets = [self.subjects[photo.work.sample.subject] for photo in batch]
         elif isinstance(self.target, int):
             targets = [self.target] * len(batch)
         return self._input([photo.pixels for photo in batch]), targets

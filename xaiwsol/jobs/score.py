@@ -90,12 +90,12 @@ def _row(results: Results, result: Result, variants: Sequence[Variant]) -> Row:
 
 
 def _give_truth(runs: Sequence[Run], path: Path, overwrite: bool) -> None:
-    annotated = read_annotations(path)
     truths: dict[str, Truth] = {}
     for run in runs:
         if run.truth_file not in truths:
             old = run.samples()
-            new = with_truth(old, annotated, path)
+            photos = run.description.origin.get("images")
+            new = with_truth(old, read_annotations(path, photos and Path(photos)), path)
             if not overwrite and any(a.size and a != b for a, b in zip(old, new, strict=True)):
                 raise InputError(
                     f"{run.name} already has other truth than {path}. Add --overwrite to replace "

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
@@ -97,17 +98,23 @@ class Scorer:
             description.settings,
             description.origin,
             len(planned) - len(samples),
-            *(_accuracy(samples, entries, best) for best in (1, 5)),
+            *_accuracies(samples, entries, run.classes()),
         )
         self.results.save(result, outcomes)
         return result
 
 
-def _accuracy(samples: Sequence[Sample], entries: Sequence[Entry], best: int) -> float | None:
-    """The percentage of labelled images with a label among the model's best guesses."""
-    right = {
-        sample.image: any(label in entry.top5[:best] for label in sample.labels)
-        for sample, entry in zip(samples, entries, strict=True)
-        if sample.labels and entry.top5[0] >= 0
-    }
-    return 100 * sum(right.values()) / len(right) if right else None
+def _accuracies(
+    samples: Sequence[Sample], entries: Sequence[Entry], classes: Classes | None
+) -> list[float | None]:
+    """Top-1 and top-5 in percent of the labelled images, if the model knows every label."""
+    labels = {label for sample in samples for label in sample.labels if label}
+    meanings = {label: classes.meanings(label) if classes else [] for label in labels}
+    if not labels or any(len(found) != 1 for found in meanings.values()):
+        return [None, None]
+    ranks: dict[str, int] = {}
+    for sample, entry in zip(samples, entries, strict=True):
+        for label in filter(None, sample.labels):
+            rank = [*entry.top5, *meanings[label]].index(meanings[label][0])
+            ranks[sample.image] = min(rank, ranks.get(sample.image, rank))
+    return [100 * sum(rank < best for rank in ranks.values()) / len(ranks) for best in (1, 5)]

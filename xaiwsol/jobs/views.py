@@ -17,8 +17,7 @@ def views(run: Run, samples: Sequence[Sample], photos: Path, tau: float) -> list
     maps = dict(run.index().maps({sample.key: sample.key for sample in samples}))
     found = []
     for sample in samples:
-        path = photos / sample.image
-        photo = images.resized(images.decode(path.read_bytes(), path), frame.size, frame.size)
+        photo = images.resized(images.load(photos / sample.image), frame.size, frame.size)
         levels = frame.levels(maps[sample.key])
         largest = contour_boxes(levels)[0][:, :4]
         truth = frame.boxes(sample.boxes, sample.size) if sample.size else []

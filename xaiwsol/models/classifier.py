@@ -1,14 +1,15 @@
 """A network together with what it takes to use it."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from xaiwsol.errors import UsageError, some, unknown
+from xaiwsol.data.classes import Classes
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,13 @@ class Preprocessing:
     def from_timm(cls, config: Mapping[str, Any]) -> "Preprocessing":
         _, height, width = config["input_size"]
         return cls((height, width), tuple(config["mean"]), tuple(config["std"]))
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Preprocessing":
+        return cls(tuple(record["size"]), tuple(record["mean"]), tuple(record["std"]))
+
+    def record(self) -> dict[str, list[float]]:
+        return {name: list(values) for name, values in vars(self).items()}
 
     def normalized(self, pixels: Tensor) -> Tensor:
         """A batch of 8-bit photos, channels last, as the network's input."""
@@ -39,26 +47,13 @@ class Classifier:
     name: str
     module: nn.Module
     preprocessing: Preprocessing
-    # Every name that each class goes by, the usual one first.
-    classes: Sequence[Sequence[str]]
+    classes: Classes
+    architecture: str  # the spec that builds the network
+    new_head: bool = False  # whether that network's final layer was replaced
+    tree: Path | None = None
 
     def weights_hash(self) -> str:
         digest = hashlib.sha256()
         for tensor in self.module.state_dict().values():
             digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
         return digest.hexdigest()
-
-    def class_index(self, name: str) -> int:
-        if name.isdecimal() and int(name) < len(self.classes):
-            return int(name)
-        wanted = name.replace("_", " ").casefold()
-        found = [
-            index
-            for index, names in enumerate(self.classes)
-            if wanted in (known.replace("_", " ").casefold() for known in names)
-        ]
-        if not found:
-            raise unknown("class", name, (names[0] for names in self.classes))
-        if len(found) > 1:
-            raise UsageError(f"'{name}' names the classes {some(found)}. Give its number.")
-        return found[0]

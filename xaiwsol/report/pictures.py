@@ -11,22 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from xaiwsol.errors import UsageError
 from xaiwsol.files import atomic
 
 TRUTH, FOUND = "#00e676", "#ffffff"
-_FORMATS = (".png", ".svg", ".pdf")
-
-
-def check_picture_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS:
-        raise UsageError(f"{path} must end in .png, .svg or .pdf.")
 
 
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
     """A figure that is saved when the block ends. A `$` in a user's name stays text."""
-    check_picture_path(path)
     with matplotlib.rc_context(
         {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}
     ):

@@ -20,11 +20,9 @@ class Row:
     @property
     def target(self) -> str | None:
         target = self.result.settings.get("target")
-        return (
-            f"class {target} ({self.result.origin['target']})"
-            if isinstance(target, int)
-            else target
-        )
+        if isinstance(target, int):
+            target = f"class {target} ({self.result.origin['target']})"
+        return f"{target}, through the tree" if self.result.settings.get("tree") else target
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from xaiwsol.data.samples import Sample
+from xaiwsol.data.classes import Classes
+from xaiwsol.data.samples import Key, Sample
+from xaiwsol.data.text import read_json
 from xaiwsol.errors import InputError, check_version
 from xaiwsol.files import atomic, temporary_name, write_text
 from xaiwsol.store import names
 from xaiwsol.store.hdf5 import FORMAT_VERSION, DamagedError
-from xaiwsol.store.parts import Entry, Key, read_entries, read_maps, write_part
+from xaiwsol.store.parts import Entry, read_entries, read_maps, write_part
 from xaiwsol.store.truth import Truth, read_samples
 
 PART_SECONDS = 60
@@ -29,6 +31,7 @@ class Description:
     name: str
     settings: dict[str, Any]  # what decides the maps: a run continues only with the same
     origin: dict[str, Any] = field(default_factory=dict)  # what is merely good to know
+    classes: Classes | None = None  # the model's; kept in a file of their own, and read on demand
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,10 @@ class Run:
     def samples(self) -> list[Sample]:
         return read_samples(self.folder / self.truth_file)
 
+    def classes(self) -> Classes | None:
+        path = self.folder / "classes.json"
+        return Classes(read_json(path)) if path.exists() else None
+
     def index(self, parts: Sequence[Path] | None = None) -> Index:
         index = Index({}, {}, [])
         for part in self.parts() if parts is None else parts:
@@ -100,7 +107,15 @@ class Run:
 
 def _describe(folder: Path, description: Description, truth: Truth) -> None:
     truth.save(folder)
-    record = {"format_version": FORMAT_VERSION, **vars(description), "truth": truth.file_name}
+    if description.classes:
+        write_text(folder / "classes.json", json.dumps(description.classes.names) + "\n")
+    record = {
+        "format_version": FORMAT_VERSION,
+        "name": description.name,
+        "settings": description.settings,
+        "origin": description.origin,
+        "truth": truth.file_name,
+    }
     write_text(folder / "run.json", json.dumps(record, indent=2) + "\n")
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaiwsol.data.samples import NO_CLASS
+from xaiwsol.data.samples import Key
 from xaiwsol.store import hdf5
 
-Key = tuple[str, int]
+NO_CLASS = -1
 
 
 class Entry(NamedTuple):
@@ -32,7 +32,7 @@ def write_part(path: Path, items: Sequence[tuple[Entry, np.ndarray]]) -> None:
     entries = [entry for entry, _ in items]
     arrays = {
         "image": hdf5.encode(entry.key[0] for entry in entries),
-        "subject": np.array([entry.key[1] for entry in entries], np.int32),
+        "subject": hdf5.encode(entry.key[1] for entry in entries),
         "checksum": np.array([entry.checksum for entry in entries], np.uint32),
         "target": np.array([entry.target for entry in entries], np.int32),
         "top5": np.array([[*e.top5, *[NO_CLASS] * (5 - len(e.top5))] for e in entries], np.int32),
@@ -43,7 +43,7 @@ def write_part(path: Path, items: Sequence[tuple[Entry, np.ndarray]]) -> None:
 
 def read_entries(path: Path) -> list[Entry]:
     with hdf5.read(path) as file:
-        keys = zip(hdf5.decode(file["image"]), file["subject"][:].tolist(), strict=True)
+        keys = zip(hdf5.decode(file["image"]), hdf5.decode(file["subject"]), strict=True)
         columns = (file[name][:].tolist() for name in ("checksum", "target", "top5"))
         return list(map(Entry, keys, *columns))
 

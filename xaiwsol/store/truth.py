@@ -18,12 +18,11 @@ class Truth:
         self.samples = samples = sorted(samples, key=lambda sample: sample.key)
         self._arrays = {
             "image": hdf5.encode(sample.image for sample in samples),
-            "subject": np.array([sample.subject for sample in samples], np.int32),
+            "subject": hdf5.encode(sample.subject for sample in samples),
             "size": np.array([sample.size or (0, 0) for sample in samples], np.int32),
             "box_count": np.array([len(sample.boxes) for sample in samples], np.int32),
             "boxes": np.array([box for s in samples for box in s.boxes], np.float64).reshape(-1, 4),
-            "label_count": np.array([len(sample.labels) for sample in samples], np.int32),
-            "labels": np.array([label for s in samples for label in s.labels], np.int32),
+            "labels": hdf5.encode(label for sample in samples for label in sample.labels),
         }
         digest = hashlib.sha256()
         for array in self._arrays.values():
@@ -37,19 +36,16 @@ class Truth:
 
 def read_samples(path: Path) -> list[Sample]:
     with hdf5.read(path) as file:
-        boxes, labels = map(tuple, file["boxes"][:].tolist()), iter(file["labels"][:].tolist())
-        columns = (
-            file[name][:].tolist() for name in ("size", "box_count", "label_count", "subject")
-        )
+        boxes, labels = map(tuple, file["boxes"][:].tolist()), iter(hdf5.decode(file["labels"]))
+        texts = (hdf5.decode(file[name]) for name in ("image", "subject"))
+        numbers = (file[name][:].tolist() for name in ("size", "box_count"))
         return [
             Sample(
                 image,
                 (w, h) if w else None,
                 tuple(islice(boxes, n)),
-                tuple(islice(labels, k)),
+                tuple(islice(labels, n)),
                 subject,
             )
-            for image, (w, h), n, k, subject in zip(
-                hdf5.decode(file["image"]), *columns, strict=True
-            )
+            for image, subject, (w, h), n in zip(*texts, *numbers, strict=True)
         ]

@@ -1,0 +1,117 @@
+"""The folder that `finetune` writes: `model.json`, `tree.json` and each epoch's weights."""
+
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from xaiwsol.data.text import read_json
+from xaiwsol.errors import InputError, check_version
+from xaiwsol.files import atomic, write_text
+
+FORMAT_VERSION = 1
+_EPOCH = re.compile(r"epoch-(\d+)(\.safetensors)?")
+
+
+class State(NamedTuple):
+    tensors: Mapping[str, Tensor]
+    facts: dict[str, Any]
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    crc = 0
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].view(-1).view(torch.uint8).numpy().data, crc)
+    return str(crc)
+
+
+def save_state(path: Path, state: State) -> None:
+    tensors = {
+        name: t.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, t in state.tensors.items()
+    }
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "crc32": _checksum(tensors),
+        "facts": json.dumps(state.facts),
+    }
+    with atomic(path) as temporary:
+        temporary.write_bytes(save(tensors, metadata))
+
+
+def load_state(path: Path) -> State:
+    if not path.is_file():
+        raise InputError(
+            f"The checkpoint {path} is missing. Restore it from a copy, or use another epoch."
+        )
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+            check_version(path, int(metadata["format_version"]), FORMAT_VERSION)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(tensors) == metadata["crc32"]:
+            return State(tensors, json.loads(metadata["facts"]))
+    except (SafetensorError, KeyError, TypeError):
+        pass
+    raise InputError(
+        f"The checkpoint {path} is damaged. Restore it from a copy, or use another epoch."
+    )
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.card_path = folder / "model.json"
+        self.tree_path = folder / "tree.json"
+        self.resume_path = folder / "resume.safetensors"
+
+    @classmethod
+    def named_by(cls, spec: str) -> "tuple[Checkpoints, int | None] | None":
+        """The folder that a model spec names, as `DIR` or `DIR/epoch-N`, and the epoch."""
+        path = Path(spec)
+        if match := _EPOCH.fullmatch(path.name):
+            return cls(path.parent), int(match[1])
+        return (cls(path), None) if (path / "model.json").exists() or spec.endswith("/") else None
+
+    def epoch_path(self, epoch: int) -> Path:
+        return self.folder / f"epoch-{epoch}.safetensors"
+
+    def read_card(self) -> dict[str, Any]:
+        if not self.card_path.exists():
+            raise InputError(f"{self.card_path} is missing. Name a folder that `finetune` wrote.")
+        card = read_json(self.card_path)
+        if not isinstance(card, dict) or not {"format_version", "history"} <= card.keys():
+            raise InputError(f"{self.card_path} is not a file that `finetune` wrote.")
+        check_version(self.card_path, card["format_version"], FORMAT_VERSION)
+        return card
+
+    def write_card(self, card: Mapping[str, Any]) -> None:
+        write_text(
+            self.card_path, json.dumps({"format_version": FORMAT_VERSION, **card}, indent=1) + "\n"
+        )
+
+    def best_epoch(self) -> int:
+        card = self.read_card()
+        history = card["history"]
+        if len(history) <= card["recipe"]["epochs"]:
+            raise InputError(
+                f"The training in {self.folder} is unfinished. Repeat the finetune command, or "
+                "name "
+                f"an epoch, as in {self.folder / 'epoch-0'}."
+            )
+        # Epoch 0 would pass off weights that were never fine-tuned as the result.
+        trained = history[1:] or history
+        key = card["best_by"] or "epoch"
+        return max(trained, key=lambda row: (row[key], row["epoch"]))["epoch"]
+
+    def clear(self) -> None:
+        self.card_path.unlink(missing_ok=True)
+        for path in self.folder.glob("epoch-*.safetensors"):
+            path.unlink()

@@ -1,0 +1,68 @@
+"""Photos as batches. Each crop is seeded by its epoch and photo, so a resumed run repeats it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from xaiwsol.data import images
+from xaiwsol.data.folders import Labelled
+from xaiwsol.errors import InputError
+from xaiwsol.models.classifier import Preprocessing
+from xaiwsol.threads import ordered_map
+
+
+def _random_crop(photo: Image.Image, random: np.random.Generator) -> Image.Image:
+    """The usual ImageNet crop: 8 to 100 % of the area, sides from 3:4 to 4:3, and a flip."""
+    for _ in range(10):
+        area = photo.width * photo.height * random.uniform(0.08, 1)
+        ratio = math.exp(random.uniform(math.log(3 / 4), math.log(4 / 3)))
+        width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+        if 0 < width <= photo.width and 0 < height <= photo.height:
+            x, y = random.integers(0, (photo.width - width + 1, photo.height - height + 1)).tolist()
+            photo = photo.crop((x, y, x + width, y + height))
+            break
+    return photo.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if random.random() < 0.5 else photo
+
+
+@dataclass(frozen=True)
+class Feed:
+    photos: Sequence[Labelled]
+    preprocessing: Preprocessing
+    device: torch.device
+    on_unreadable: Callable[[str], None]
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def batches(
+        self, rows: Iterable[np.ndarray], augment: Sequence[int] = ()
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Inputs and labels for each array of rows: cropped at random if `augment` gives a seed."""
+
+        def load(group: np.ndarray) -> tuple[Tensor, Tensor]:
+            pixels = np.empty((len(group), *self.preprocessing.size, 3), np.uint8)
+            labels: list[int] = []
+            for row in group.tolist():
+                try:
+                    photo = images.load(self.photos[row].path)
+                except InputError as error:
+                    self.on_unreadable(str(error))
+                    continue
+                if augment:
+                    photo = _random_crop(photo, np.random.default_rng([*augment, row]))
+                pixels[len(labels)] = images.resized(photo, *self.preprocessing.size)
+                labels.append(self.photos[row].label)
+            return torch.from_numpy(pixels[: len(labels)]), torch.tensor(labels, dtype=torch.long)
+
+        for pixels, labels in ordered_map(load, rows):
+            yield self.preprocessing.normalized(pixels.to(self.device)), labels.to(self.device)
+
+
+def split(rows: np.ndarray, most: int) -> list[np.ndarray]:
+    """Nearly equal pieces, so that no batch norm sees a last batch of one."""
+    return np.array_split(rows, max(1, math.ceil(len(rows) / most)))

@@ -1,0 +1,116 @@
+"""Inference and loss through a tree, in log space, with prefix sums in place of a loop."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from xaiwsol.errors import InputError
+from xaiwsol.nbdt.hierarchy import Hierarchy
+
+
+class TreeHead(nn.Module):
+    """From class logits to log p(k). A branch is a node other than the root: node i + 1."""
+
+    order: Tensor
+    position: Tensor
+    start: Tensor
+    stop: Tensor
+    parent: Tensor
+    parent_start: Tensor
+    parent_stop: Tensor
+    eldest: Tensor
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        super().__init__()
+        parent = hierarchy.parent[1:]
+        tables = {
+            "order": hierarchy.order,
+            "position": hierarchy.start[hierarchy.leaf],
+            "start": hierarchy.start[1:],
+            "stop": hierarchy.stop[1:],
+            "parent": parent,
+            "parent_start": hierarchy.start[parent],
+            "parent_stop": hierarchy.stop[parent],
+            "eldest": parent != hierarchy.parent[:-1],
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+
+    def forward(self, logits: Tensor) -> Tensor:
+        """Soft inference: log p(k), images × classes."""
+        return self._along_paths(self.branches(logits)).to(
+            torch.promote_types(logits.dtype, torch.float32)
+        )
+
+    def hard(self, logits: Tensor) -> Tensor:
+        """Hard inference: the class reached by taking the likeliest child at each node."""
+        branches = self.branches(logits.detach())
+        detours = self._along_paths((branches < self._best_sibling(branches)).double())
+        return self.order[detours[:, self.order].argmin(1)]
+
+    def branches(self, logits: Tensor) -> Tensor:
+        """The log probability of each branch among its siblings, images × branches."""
+        prefix = self._prefix(logits)
+        rows, branches = torch.ones(len(logits), len(self.start), device=logits.device).nonzero().T
+        return self._log_softmax(prefix, rows, branches).view(len(logits), -1)
+
+    def margins(self, logits: Tensor) -> Tensor:
+        """Each branch's logit less that of its best sibling, images × branches."""
+        own = self.branches(logits)
+        best = self._best_sibling(own)
+        leads = own == best
+        runner_up = self._best_sibling(own.masked_fill(leads, -torch.inf))
+        return (own - torch.where(leads & runner_up.isfinite(), runner_up, best)).to(logits.dtype)
+
+    def _prefix(self, logits: Tensor) -> Tensor:
+        if logits.ndim != 2 or logits.shape[1] != len(self.order):
+            raise InputError(
+                f"The tree has {len(self.order):,} classes, and the logits have the shape "
+                f"{tuple(logits.shape)}."
+            )
+        if self.order.device != logits.device:
+            self.to(logits.device)
+        # In float32, the difference of two long sums would lose a small node's logit.
+        return F.pad(logits.index_select(1, self.order), (1, 0)).cumsum(1, dtype=torch.float64)
+
+    def _log_softmax(self, prefix: Tensor, rows: Tensor, branches: Tensor) -> Tensor:
+        """For pairs of image and branch, in which each set of siblings is whole and in order."""
+        start, stop = self.start[branches], self.stop[branches]
+        upper, lower = prefix.flatten()[rows * prefix.shape[1] + torch.stack([stop, start])]
+        node_logits = (upper - lower) / (stop - start)
+        family = self.eldest[branches].cumsum(0) - 1
+        empty = torch.zeros_like(node_logits)
+        peak = empty.scatter_reduce(0, family, node_logits.detach(), "amax", include_self=False)
+        shifted = node_logits - peak[family]
+        return shifted - empty.index_add(0, family, shifted.exp())[family].log()
+
+    def _best_sibling(self, values: Tensor) -> Tensor:
+        index = self.parent.expand_as(values)
+        return torch.zeros_like(values).scatter_reduce(
+            1, index, values, "amax", include_self=False
+        )[:, self.parent]
+
+    def _along_paths(self, values: Tensor) -> Tensor:
+        """For each class, the sum of its path's branches: each adds to a span of the leaves."""
+        steps = values.new_zeros(len(values), len(self.order) + 1)
+        steps = steps.index_add(1, self.start, values).index_add(1, self.stop, values, alpha=-1)
+        return steps.cumsum(1)[:, self.position]
+
+
+class TreeLoss(TreeHead):
+    """`TreeLoss(hierarchy)(logits, labels)` is the batch mean of −log p(label)."""
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:  # type: ignore[override]
+        prefix = self._prefix(logits)
+        if labels.shape != logits.shape[:1] or ((labels < 0) | (labels >= len(self.order))).any():
+            raise InputError(f"Each image needs one label from 0 to {len(self.order) - 1}.")
+        position = self.position[labels, None]
+        # Only the decisions on the label's path count.
+        rows, branches = (
+            ((self.parent_start <= position) & (position < self.parent_stop)).nonzero().T
+        )
+        taken = (self.start[branches] <= position[rows, 0]) & (
+            position[rows, 0] < self.stop[branches]
+        )
+        loss = -(self._log_softmax(prefix, rows, branches) * taken).sum() / len(logits)
+        return loss.to(torch.promote_types(logits.dtype, torch.float32))

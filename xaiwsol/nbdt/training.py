@@ -1,0 +1,132 @@
+"""Fine-tuning with the tree loss, one resumable step at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from xaiwsol.errors import InputError
+from xaiwsol.models.checkpoint import State
+from xaiwsol.nbdt.feed import Feed, split
+from xaiwsol.nbdt.hierarchy import Hierarchy
+from xaiwsol.nbdt.inference import TreeHead, TreeLoss
+from xaiwsol.nbdt.recipe import MOMENTUM, WEIGHT_DECAY, Recipe
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: float
+    accuracy: float
+    tree_accuracy: float
+    hard_tree_accuracy: float
+    images: int
+
+
+class Trainer:
+    """`chunk` images pass the network at once; a larger batch accumulates their gradients."""
+
+    def __init__(
+        self, module: nn.Module, hierarchy: Hierarchy, recipe: Recipe, feed: Feed, chunk: int
+    ) -> None:
+        self.module = module.to(feed.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.recipe, self.feed, self.chunk = recipe, feed, chunk
+        self.tree, self.tree_loss = TreeHead(hierarchy), TreeLoss(hierarchy)
+        self.optimizer = torch.optim.SGD(
+            module.parameters(), recipe.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
+        )
+        self.on_gpu = feed.device.type == "cuda"
+        bfloat16 = self.on_gpu and torch.cuda.get_device_capability(feed.device) >= (8, 0)
+        self.half = torch.bfloat16 if bfloat16 else torch.float16
+        self.scaler = torch.amp.GradScaler("cuda", enabled=self.on_gpu and not bfloat16)
+        self.steps_in_epoch = math.ceil(len(feed) / recipe.batch_size)
+        self.step = 0
+        self.loss_sum = 0.0  # of this epoch's steps
+
+    def epoch(self) -> Iterator[None]:
+        """Finish the current epoch, and yield after each step."""
+        epoch, done = divmod(self.step, self.steps_in_epoch)
+        if not done:
+            self.loss_sum = 0.0
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.feed))
+        steps = [split(batch, self.chunk) for batch in split(order, self.recipe.batch_size)[done:]]
+        loaded = self.feed.batches(
+            (rows for chunks in steps for rows in chunks), (self.recipe.seed, epoch)
+        )
+        self.module.train()
+        for chunks in steps:
+            self.update(islice(loaded, len(chunks)), sum(map(len, chunks)))
+            yield
+
+    def update(self, chunks: Iterator[tuple[Tensor, Tensor]], images: int) -> None:
+        torch.manual_seed(hash((self.recipe.seed, self.step)))  # for dropout
+        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        self.optimizer.zero_grad()
+        total = torch.zeros((), device=self.feed.device)
+        for inputs, labels in chunks:
+            if len(labels):
+                with torch.autocast("cuda", self.half, enabled=self.on_gpu):
+                    logits = self.module(inputs)
+                loss = self._loss(logits.float(), labels, beta, omega) * (len(labels) / images)
+                self.scaler.scale(loss).backward()
+                total += loss.detach()
+        self.loss_sum += self._finite(total.item())
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.step += 1
+
+    def _loss(self, logits: Tensor, labels: Tensor, beta: float, omega: float) -> Tensor:
+        loss = beta * F.cross_entropy(logits, labels)
+        return loss + omega * self.tree_loss(logits, labels) if omega else loss
+
+    def _finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            raise InputError(
+                f"The loss turned NaN or infinite at step {self.step + 1:,}. The finished epochs "
+                "are kept. Start again with a lower --lr."
+            )
+        return loss
+
+    @torch.no_grad()
+    def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
+        self.module.eval()
+        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        sums = torch.zeros(5, dtype=torch.float64)
+        for inputs, labels in batches:
+            logits = self.module(inputs)
+            guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
+            loss = self._loss(logits, labels, beta, omega).item() * len(labels)
+            sums += torch.tensor(
+                [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
+                dtype=torch.float64,
+            )
+        loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
+        return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
+
+    def state(self) -> State:
+        """All that is needed to go on from this step."""
+        tensors = {f"model/{name}": tensor for name, tensor in self.module.state_dict().items()}
+        for name, parameter in self.module.named_parameters():
+            if (momentum := self.optimizer.state[parameter].get("momentum_buffer")) is not None:
+                tensors[f"momentum/{name}"] = momentum
+        return State(
+            tensors,
+            {"step": self.step, "loss_sum": self.loss_sum, "scaler": self.scaler.state_dict()},
+        )
+
+    def restore(self, state: State) -> None:
+        self.module.load_state_dict(
+            {name: state.tensors[f"model/{name}"] for name in self.module.state_dict()}
+        )
+        for name, parameter in self.module.named_parameters():
+            if (momentum := state.tensors.get(f"momentum/{name}")) is not None:
+                self.optimizer.state[parameter]["momentum_buffer"] = torch.empty_like(
+                    parameter
+                ).copy_(momentum)
+        self.step, self.loss_sum = state.facts["step"], state.facts["loss_sum"]
+        if state.facts["scaler"]:
+            self.scaler.load_state_dict(state.facts["scaler"])
