@@ -58,6 +58,6 @@ class Cost(NamedTuple):
 
 def cost(run, few, many):
     """`run(count)` handles that many images in a new process."""
-    short, long = run(few), run(many)
+    short, long = min(run(few), run(few)), run(many)  # the first may find cold caches
     each = (long.seconds - short.seconds) / (many - few)
     return Cost(each, short.seconds - few * each, long.megabytes)

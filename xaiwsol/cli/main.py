@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from xaiwsol import __version__
-from xaiwsol.cli import attribute, demo, exchange, nbdt, report, runs, score
+from xaiwsol.cli import attribute, bovw, demo, exchange, nbdt, report, runs, score
 from xaiwsol.cli.options import workspace_option
 from xaiwsol.errors import InputError, UsageError
 
@@ -57,6 +57,9 @@ for command in (
     nbdt.induce_tree,
     nbdt.finetune,
     nbdt.decisions,
+    bovw.bovw_train,
+    bovw.bovw_visualize,
+    bovw.bovw_evaluate,
     runs.runs,
     runs.remove,
     demo.demo,

@@ -107,7 +107,7 @@ def finetune(form: str, **asked: Any) -> None:
 
 
 @click.command()
-@click.argument("image", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("image", type=options.FILE)
 @options.model_option
 @click.option(
     "--tree", type=options.EXISTING, help="[default: the model's own, or induced from it]"

@@ -10,13 +10,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from xaiwsol.data.ids import PHOTO_SUFFIXES
 from xaiwsol.data.samples import Size
 from xaiwsol.data.text import clean_id
 from xaiwsol.errors import InputError, some
-
-PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
-)
 
 
 def find_files(root: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> dict[str, Path]:

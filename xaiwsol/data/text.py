@@ -5,6 +5,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,3 +92,43 @@ def read_rows(path: Path) -> list[Row]:
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
     return rows
+
+
+def column_key(title: str) -> str:
+    return re.sub(r"[\W_]", "", title).casefold()
+
+
+def read_table(
+    path: Path,
+    columns: Mapping[str, Sequence[str]],
+    optional: Collection[str] = (),
+    rows: list[Row] | None = None,
+) -> list[Row]:
+    """The rows below the header, with a cell for each of `columns`, found by any of its titles."""
+    rows = read_rows(path) if rows is None else rows
+    for header in rows[:50]:
+        keys = [column_key(cell) for cell in header.cells]
+        titles = {
+            name: next((t for t in known if t in keys), None) for name, known in columns.items()
+        }
+        if all(title or name in optional for name, title in titles.items()):
+            break
+    else:
+        wanted = ",".join(name for name in columns if name not in optional)
+        raise InputError(
+            f"{path} has no header with the columns {wanted}. Add it as the first line."
+        )
+    if repeated := [title for title in titles.values() if title and keys.count(title) > 1]:
+        raise header.error(f"the column {repeated[0]} appears twice")
+    places = [keys.index(title) if title else len(keys) for title in titles.values()]
+    table = []
+    for row in rows[rows.index(header) + 1 :]:
+        if len(row.cells) > len(keys):
+            raise row.error(
+                f"found {len(row.cells)} columns, and the header has {len(keys)}; quote cells that "
+                "hold a separator"
+            )
+        if row.cells != header.cells:
+            cells = row.cells + [""] * (len(keys) + 1 - len(row.cells))
+            table.append(Row(path, row.line, [cells[place] for place in places]))
+    return table

@@ -76,7 +76,7 @@ class Scorer:
             outcomes = judge.outcomes(maps())
 
         state = (
-            repr((list(rows), judge.frame.size)).encode()
+            repr(([image for image, _ in rows], judge.frame.size)).encode()
             + judge.boxes.tobytes()
             + judge.ends.tobytes()
         )

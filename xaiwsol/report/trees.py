@@ -42,17 +42,18 @@ def tree_svg(hierarchy: Hierarchy) -> str:
     y = _MARGIN + _ROW * (hierarchy.start + hierarchy.stop) // 2
     lines = "".join(
         f"M{x[parent]} {y[parent]}V{y[node]}H{x[node]}"
-        for node, parent in enumerate(hierarchy.parent)
+        for node, parent in enumerate(hierarchy.parent.tolist())
         if node
     )
-    labels = {leaf: _caption(hierarchy, leaf) for leaf in hierarchy.leaf}
+    labels = {leaf: _caption(hierarchy, leaf) for leaf in hierarchy.leaf.tolist()}
     texts = "\n".join(
         f'<text x="{x[n] + 4}" y="{y[n] + 4}">{escape(text)}</text>' for n, text in labels.items()
     )
     width = max(x[leaf] + 7 * len(text) for leaf, text in labels.items()) + 2 * _MARGIN
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" '
-        f'height="{2 * _MARGIN + _ROW * hierarchy.classes}" font-family="sans-serif" font-size="11">\n'
+        f'height="{2 * _MARGIN + _ROW * hierarchy.classes}" '
+        'font-family="sans-serif" font-size="11">\n'
         '<rect width="100%" height="100%" fill="white"/>\n'
         f'<path d="{lines}" fill="none" stroke="#667"/>\n{texts}\n</svg>\n'
     )

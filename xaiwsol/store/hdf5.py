@@ -19,7 +19,7 @@ class DamagedError(InputError):
     pass
 
 
-def write(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+def write(path: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) -> None:
     import h5py
 
     # Built in memory: HDF5 does not recover from a full disk, and a plain write does.
@@ -30,7 +30,11 @@ def write(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
             if array.size:
                 rows = min(len(array), max(1, _CHUNK_BYTES // array[:1].nbytes))
                 file.create_dataset(
-                    name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True
+                    name,
+                    data=array,
+                    chunks=(rows, *array.shape[1:]),
+                    fletcher32=True,
+                    compression=1 if compress else None,
                 )
             else:
                 file[name] = array

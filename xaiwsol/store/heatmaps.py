@@ -150,7 +150,8 @@ class HeatmapStore:
 class PartWriter:
     """Collects maps, and writes a part for each run every minute and when it is left."""
 
-    def __init__(self) -> None:
+    def __init__(self, compress: bool = False) -> None:
+        self._compress = compress  # worth its time only for maps with large flat areas
         self._waiting: dict[Run, list[tuple[Entry, np.ndarray]]] = {}
         self._bytes = 0
         self._since = time.monotonic()
@@ -167,7 +168,7 @@ class PartWriter:
         while self._waiting:
             run, items = self._waiting.popitem()
             if items:
-                write_part(run.folder / f"part-{secrets.token_hex(12)}.h5", items)
+                write_part(run.folder / f"part-{secrets.token_hex(12)}.h5", items, self._compress)
         self._bytes, self._since = 0, time.monotonic()
 
     def __enter__(self) -> "PartWriter":

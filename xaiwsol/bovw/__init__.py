@@ -1,0 +1,1 @@
+"""Bag of visual words: descriptors, vocabulary, classifiers and word importance."""

@@ -1,0 +1,49 @@
+"""Where a class's importance lies, against where it would lie by chance."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+SIDE = 100  # maps of all sizes are compared on this square
+BORDER, CORNER = 10, 15  # their widths, in percent of a side
+
+_FROM_EDGE = np.minimum(np.arange(SIDE), np.arange(SIDE)[::-1])
+_REGIONS = {
+    "border": np.minimum.outer(_FROM_EDGE, _FROM_EDGE) < BORDER,
+    "corners": np.maximum.outer(_FROM_EDGE, _FROM_EDGE) < CORNER,
+}
+
+
+def squared(heatmap: np.ndarray) -> np.ndarray:
+    return cv2.resize(heatmap, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+class Tally:
+    """Adds up one class's maps. Each photo that has any importance weighs the same."""
+
+    def __init__(self) -> None:
+        self.photos = 0
+        self.total = np.zeros((SIDE, SIDE))
+        self._shares: dict[str, list[tuple[float, float]]] = {}
+
+    def add(self, importance: np.ndarray, boxes: Sequence[Sequence[int]]) -> None:
+        """`importance` is not negative; it and the boxes are on the square."""
+        self.photos += 1
+        if not importance.any():
+            return
+        density = importance / importance.sum()
+        self.total += density
+        regions = dict(_REGIONS)
+        if boxes:
+            regions["outside"] = outside = np.ones((SIDE, SIDE), bool)
+            for x0, y0, x1, y1 in np.maximum(boxes, 0):
+                outside[y0 : y1 + 1, x0 : x1 + 1] = False
+        for name, region in regions.items():
+            self._shares.setdefault(name, []).append((density[region].sum(), region.mean()))
+
+    def shares(self) -> dict[str, list[float]]:
+        """For each region, its mean share of the importance and of the area, in percent."""
+        return {
+            name: (100 * np.mean(pairs, axis=0)).tolist() for name, pairs in self._shares.items()
+        }

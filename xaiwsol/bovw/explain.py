@@ -1,0 +1,50 @@
+"""What one classifier makes of one photo."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from xaiwsol.bovw.deciders import Detector, Trees
+from xaiwsol.bovw.presets import Preset
+from xaiwsol.bovw.words import Words, histograms
+
+
+@dataclass(frozen=True)
+class Evidence:
+    confidence: float
+    importances: np.ndarray  # of each descriptor
+    heatmap: np.ndarray
+    # The paper's picture: only the upper quartile of the words, scaled to [0, 1].
+    top: np.ndarray
+    top_against: np.ndarray | None  # for an SVM, the same for the negative weights
+
+
+def explain(words: Words, detector: Detector) -> Evidence:
+    histogram = histograms(words.counts())
+    of_bins = detector.decider.importances(histogram)
+    importances, possible = words.importances(of_bins), _possible(of_bins, words.preset)
+    confidence = float(detector.confidences(detector.decider.scores(histogram[None]))[0])
+    heatmap = words.heatmap(importances)
+    if isinstance(detector.decider, Trees):
+        return Evidence(confidence, importances, heatmap, _upper_quartile(heatmap, possible), None)
+    top = _upper_quartile(heatmap, possible[possible > 0])
+    against = _upper_quartile(words.heatmap(-importances), -possible[possible < 0])
+    return Evidence(confidence, importances, heatmap, top, against)
+
+
+def _possible(of_bins: np.ndarray, preset: Preset) -> np.ndarray:
+    """The importance of every word in every cell of the finest level."""
+    cells, finest = of_bins.reshape(-1, preset.words), max(preset.pyramid)
+    total, first = np.zeros((finest, finest, preset.words)), 0
+    for side in preset.pyramid:
+        for y, x in product(range(finest), repeat=2):
+            total[y, x] += cells[first + y * side // finest * side + x * side // finest]
+        first += side**2
+    return total.ravel().astype(np.float32)
+
+
+def _upper_quartile(heatmap: np.ndarray, values: np.ndarray) -> np.ndarray:
+    if not values.any():
+        return np.zeros_like(heatmap)
+    return np.where(heatmap >= np.quantile(values, 0.75), heatmap / values.max(), np.float32(0))

@@ -1,0 +1,184 @@
+"""Fitting one class's classifiers with scikit-learn, tuned by three-fold cross-validation."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from xaiwsol.bovw.deciders import Chi2, Decider, Detector, Linear, Trees, chi2_distances
+from xaiwsol.bovw.precision import average_precision
+from xaiwsol.bovw.words import histograms
+
+FOLDS = 3
+COSTS = (0.1, 1, 10, 100, 1000)
+TREES = (25, 50, 100)
+DEPTHS = (1, 2)
+
+Setting = dict[str, Any]
+Trials = Iterator[tuple[Setting, np.ndarray]]  # each setting's scores on the held-out fold
+
+
+class Problem:
+    def __init__(self, counts: np.ndarray, positive: np.ndarray, root: bool, seed: int) -> None:
+        self.counts, self.x, self.y = counts, histograms(counts), positive
+        self.power, self.seed = 0.5 if root else 1.0, seed
+
+
+class _Svm:
+    """Both SVMs run on a kernel matrix that all folds and costs share."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def kernel(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def trials(self, train: np.ndarray, held: np.ndarray) -> Trials:
+        inner, outer = self.kernel(train, train), self.kernel(held, train)
+        for cost in COSTS:
+            svm = SVC(C=cost, kernel="precomputed").fit(inner, self.problem.y[train])
+            yield {"cost": cost}, svm.decision_function(outer)
+
+    def solve(self, cost: float) -> SVC:
+        rows = np.arange(len(self.problem.y))
+        return SVC(C=cost, kernel="precomputed").fit(self.kernel(rows, rows), self.problem.y)
+
+
+class LinearSvm(_Svm):
+    @cached_property
+    def features(self) -> np.ndarray:
+        return self.problem.x.astype(np.float64) ** self.problem.power
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        return self.features @ self.features.T
+
+    def kernel(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
+        return self.products[np.ix_(rows, train)]
+
+    def fit(self, cost: float) -> Decider:
+        svm = self.solve(cost)
+        weights = svm.dual_coef_[0] @ self.features[svm.support_]
+        return Linear(weights, svm.intercept_[0], np.array(self.problem.power))
+
+
+class Chi2Svm(_Svm):
+    @cached_property
+    def distances(self) -> np.ndarray:
+        return chi2_distances(self.problem.x, self.problem.x)
+
+    def width(self, train: np.ndarray) -> np.ndarray:
+        pairs = len(train) * (len(train) - 1)
+        return np.maximum(self.distances[np.ix_(train, train)].sum() / pairs, 1e-12)
+
+    def kernel(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
+        return np.exp(-self.distances[np.ix_(rows, train)] / self.width(train))
+
+    def fit(self, cost: float) -> Decider:
+        svm, problem = self.solve(cost), self.problem
+        width = self.width(np.arange(len(problem.y)))
+        return Chi2(
+            problem.counts[svm.support_],
+            svm.dual_coef_[0],
+            svm.intercept_[0],
+            width,
+            problem.x.mean(0),
+        )
+
+
+def as_trees(
+    ensemble: RandomForestClassifier | AdaBoostClassifier, with_importances: bool = True
+) -> Trees:
+    trees = [estimator.tree_ for estimator in ensemble.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
+    children = np.concatenate(
+        [
+            np.c_[t.children_left, t.children_right] + root
+            for t, root in zip(trees, roots, strict=True)
+        ]
+    )
+    feature = np.concatenate([tree.feature for tree in trees])
+    children[feature < 0] = np.flatnonzero(feature < 0)[:, None]
+    vote, shares = np.concatenate([tree.value[:, 0, 1] for tree in trees]), np.ones(len(trees))
+    if isinstance(ensemble, AdaBoostClassifier):
+        vote, shares = np.where(vote > 0.5, 2.0, -2.0), ensemble.estimator_weights_[: len(trees)]
+    threshold = np.concatenate([tree.threshold for tree in trees])
+    decrease = ensemble.feature_importances_ if with_importances else np.zeros(0)
+    return Trees(roots, shares, feature.clip(0), threshold, children, vote, decrease)
+
+
+class Ensemble:
+    """A small ensemble is the start of a large one, so each fold fits only the largest."""
+
+    def __init__(
+        self, make: Callable[..., Any], variants: Sequence[Setting], problem: Problem
+    ) -> None:
+        self.make, self.variants, self.problem = partial(make, problem.seed), variants, problem
+
+    def trials(self, train: np.ndarray, held: np.ndarray) -> Trials:
+        x, y = self.problem.x, self.problem.y
+        for variant in self.variants:
+            fitted = as_trees(self.make(max(TREES), **variant).fit(x[train], y[train]), False)
+            for trees in TREES:
+                yield variant | {"trees": trees}, fitted.scores(x[held], trees)
+
+    def fit(self, **setting: Any) -> Decider:
+        return as_trees(self.make(**setting).fit(self.problem.x, self.problem.y))
+
+
+def forest(seed: int, trees: int) -> RandomForestClassifier:
+    return RandomForestClassifier(trees, random_state=seed)
+
+
+def boosting(seed: int, trees: int, depth: int) -> AdaBoostClassifier:
+    return AdaBoostClassifier(
+        DecisionTreeClassifier(max_depth=depth), n_estimators=trees, random_state=seed
+    )
+
+
+LEARNERS: dict[str, Callable[[Problem], Any]] = {
+    "linear-svm": LinearSvm,
+    "random-forest": partial(Ensemble, forest, [{}]),
+    "adaboost": partial(Ensemble, boosting, [{"depth": depth} for depth in DEPTHS]),
+    "chi2-svm": Chi2Svm,
+}
+
+
+def _tuned(learner: Any, problem: Problem) -> Detector:
+    folds = list(
+        StratifiedKFold(FOLDS, shuffle=True, random_state=problem.seed).split(problem.x, problem.y)
+    )
+    scores: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(len(problem.y)))
+    for train, held in folds:
+        for setting, found in learner.trials(train, held):
+            scores[tuple(setting.items())][held] = found
+    precision = {
+        key: float(np.mean([average_precision(problem.y[held], found[held]) for _, held in folds]))
+        for key, found in scores.items()
+    }
+    best = max(precision, key=precision.__getitem__)
+    # Standardised, so that the prior is equally weak whatever the scores' scale.
+    spread = scores[best].std() or 1.0
+    platt = LogisticRegression(C=10).fit(scores[best][:, None] / spread, problem.y)
+    calibration = max(float(platt.coef_[0, 0]), 1e-3) / spread, float(platt.intercept_[0])
+    return Detector(learner.fit(**dict(best)), dict(best), precision[best], calibration)
+
+
+def fit_class(
+    counts: np.ndarray, positive: np.ndarray, classifiers: Sequence[str], root: bool, seed: int
+) -> dict[str, Detector]:
+    problem = Problem(counts, positive, root, seed)
+    with (
+        threadpool_limits(1),
+        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
+        return {name: _tuned(LEARNERS[name](problem), problem) for name in classifiers}

@@ -1,0 +1,99 @@
+"""A trained model, and its file: a NumPy archive of plain arrays and one JSON text."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from xaiwsol.bovw.deciders import DECIDERS, Detector
+from xaiwsol.bovw.presets import Preset
+from xaiwsol.bovw.words import Vocabulary
+from xaiwsol.errors import InputError, check_version, unknown
+from xaiwsol.files import atomic
+
+FORMAT_VERSION = 1
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Model:
+    vocabulary: Vocabulary
+    background: str | None
+    detectors: Mapping[str, Mapping[str, Detector]]  # by class, then by classifier
+    seed: int
+    # Each photo's id with a hash of its content, so that it is known in any folder.
+    training: Mapping[str, str]
+    held_out: Mapping[str, str]
+
+    def classifiers(self, asked: Sequence[str] = ()) -> list[str]:
+        present = list(next(iter(self.detectors.values())))
+        for name in asked:
+            if name not in present:
+                raise unknown("classifier", name, present)
+        return list(asked) or present
+
+    def save(self, path: Path) -> None:
+        arrays, detectors = {"vocabulary": self.vocabulary.centers}, {}
+        for number, (label, own) in enumerate(self.detectors.items()):
+            detectors[label] = {
+                name: {k: v for k, v in vars(d).items() if k != "decider"}
+                for name, d in own.items()
+            }
+            arrays |= {
+                f"{number}/{name}/{k}": v
+                for name, d in own.items()
+                for k, v in vars(d.decider).items()
+            }
+        card = {
+            "format_version": FORMAT_VERSION,
+            "preset": vars(self.vocabulary.preset),
+            "background": self.background,
+            "seed": self.seed,
+            "detectors": detectors,
+            "training": self.training,
+            "held_out": self.held_out,
+        }
+        arrays["card"] = np.frombuffer(json.dumps(card).encode(), np.uint8)
+        with atomic(path) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+                card = json.loads(arrays["card"].tobytes())
+                check_version(path, card["format_version"], FORMAT_VERSION)
+
+                def detector(number: int, name: str, facts: dict) -> Detector:
+                    parts = (
+                        arrays[f"{number}/{name}/{field.name}"] for field in fields(DECIDERS[name])
+                    )
+                    return Detector(DECIDERS[name](*parts), **facts)
+
+                detectors = {
+                    label: {name: detector(number, name, facts) for name, facts in own.items()}
+                    for number, (label, own) in enumerate(card["detectors"].items())
+                }
+                vocabulary = Vocabulary(arrays["vocabulary"], Preset(**card["preset"]))
+                return cls(
+                    vocabulary,
+                    card["background"],
+                    detectors,
+                    card["seed"],
+                    card["training"],
+                    card["held_out"],
+                )
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError):
+            raise InputError(
+                f"{path} is damaged, or is not a model that `bovw-train` wrote."
+            ) from None

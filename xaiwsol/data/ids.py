@@ -1,0 +1,55 @@
+"""Pairing an id as a user wrote it with the image that it means."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from xaiwsol.data.text import clean_id
+
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+)
+
+
+def without_suffix(image: str) -> str:
+    stem, dot, suffix = image.rpartition(".")
+    return stem if f"{dot}{suffix}".lower() in PHOTO_SUFFIXES else image
+
+
+def _endings(image: str) -> Iterator[str]:
+    """`a/b/c`, `b/c`, `c`."""
+    while image:
+        yield image
+        image = image.partition("/")[2]
+
+
+class Ids:
+    """An id may lack its extension or folders, or have more folders, or another letter case."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self.known = dict.fromkeys(known)
+
+    @cached_property
+    def _loose(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        whole, endings = defaultdict(list), defaultdict(list)
+        for image in self.known:
+            key = without_suffix(image).casefold()
+            whole[key].append(image)
+            for ending in _endings(key):
+                endings[ending].append(image)
+        return whole, endings
+
+    def meanings(self, written: str) -> list[str]:
+        """The images that it may mean. Folders that both sides name must agree."""
+        written = clean_id(written)
+        if written in self.known:
+            return [written]
+        whole, endings = self._loose
+        key = without_suffix(written).casefold().lstrip("/")
+        found = (
+            whole.get(key)
+            or endings.get(key)
+            or next((whole[e] for e in _endings(key) if e in whole), [])
+        )
+        name = written.rpartition("/")[2]
+        return [image for image in found if image.rpartition("/")[2] == name] or found

@@ -1,0 +1,179 @@
+"""`bovw-train`: class folders in, a model and its average precisions out."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from xaiwsol.bovw.fitting import FOLDS, fit_class
+from xaiwsol.bovw.model import Model, content_hash
+from xaiwsol.bovw.precision import average_precision
+from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS, Preset
+from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, working_copy
+from xaiwsol.data import images
+from xaiwsol.data.folders import class_folders
+from xaiwsol.errors import InputError, some, unknown
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.threads import cores, ordered_map
+
+_VOCABULARY_PHOTOS = 600
+_SAMPLED_DESCRIPTORS = 100_000
+_MOST_EXAMPLES = 2_500  # on each side of one classifier: an SVM's kernel matrix must fit
+_MOST_PROCESSES = 6  # each holds its own copy of scikit-learn
+
+
+def bovw_train(
+    root: Path,
+    background: str | None,
+    preset_name: str,
+    classifiers: Sequence[str],
+    seed: int,
+    output: Path,
+    overwrite: bool,
+    monitor: Monitor,
+) -> tuple[Model, list[dict[str, Any]]]:
+    preset, folders = PRESETS[preset_name], class_folders(root)
+    for name in classifiers:
+        if name not in CLASSIFIERS:
+            raise unknown("classifier", name, CLASSIFIERS)
+    background = _background(background, folders)
+    if output.exists() and not overwrite:
+        raise InputError(f"{output} exists. Choose another file, or replace it with --overwrite.")
+    paths = {image: path for photos in folders.values() for image, path in photos.items()}
+    ids, files = np.array(list(paths)), list(paths.values())
+    labels = np.repeat(list(folders), [len(photos) for photos in folders.values()])
+    hashes = np.array([_checked_hash(path, preset) for path in files])
+    training, testing = _split(labels, hashes, seed)
+
+    random = np.random.default_rng(seed)
+    with threadpool_limits(1):
+        chosen = random.permutation(np.flatnonzero(training))[:_VOCABULARY_PHOTOS]
+        vocabulary = Vocabulary.learn(
+            _sample([files[row] for row in chosen], preset, seed), preset, seed
+        )
+        counts = _word_counts(files, vocabulary, monitor)
+
+    def examples(label: str, half: np.ndarray) -> list[np.ndarray]:
+        against = labels == background if background else labels != label
+        return [np.flatnonzero(half & side) for side in (labels == label, against)]
+
+    def task(label: str) -> Any:
+        rows = np.concatenate(
+            [
+                np.sort(random.permutation(side)[:_MOST_EXAMPLES])
+                for side in examples(label, training)
+            ]
+        )
+        return delayed(fit_class)(
+            counts[rows],
+            labels[rows] == label,
+            classifiers or preset.classifiers,
+            preset.root,
+            seed,
+        )
+
+    classes = [label for label in folders if label != background]
+    # Ensembles are fitted in Python, so only processes run them side by side.
+    pool = Parallel(
+        min(cores(), _MOST_PROCESSES, -(-len(classes) // 4)), return_as="generator", max_nbytes=None
+    )
+    detectors = {}
+    precisions: dict[str, dict[str, float]] = {}
+    with monitor.progress("Fitting", len(classes)) as advance:
+        for label, own in zip(classes, pool(map(task, classes)), strict=True):
+            detectors[label] = own
+            rows = np.concatenate(examples(label, testing))
+            for name, detector in own.items():
+                pieces = np.array_split(rows, -(-len(rows) // 500))
+                scores = np.concatenate(
+                    [detector.decider.scores(histograms(counts[p])) for p in pieces]
+                )
+                precisions.setdefault(name, {})[label] = average_precision(
+                    labels[rows] == label, scores
+                )
+            advance(1)
+
+    halves = (
+        dict(zip(ids[half].tolist(), hashes[half].tolist(), strict=True))
+        for half in (training, testing)
+    )
+    model = Model(vocabulary, background, detectors, seed, *halves)
+    model.save(output)
+    return model, [
+        {
+            "classifier": name,
+            "map": float(np.mean(list(by_class.values()))),
+            "validation_map": float(
+                np.mean([own[name].validation_precision for own in detectors.values()])
+            ),
+            "classes": by_class,
+        }
+        for name, by_class in precisions.items()
+    ]
+
+
+def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:
+    if len(folders) < 2:
+        raise InputError(
+            f"There is only the class {some(list(folders))}. Add another, or a background."
+        )
+    if asked is None:
+        named = [name for name in folders if name.lower() in ("background", "background_google")]
+        return named[0] if named else None
+    if asked not in folders:
+        raise unknown("background class", asked, folders)
+    return asked
+
+
+def _checked_hash(path: Path, preset: Preset) -> str:
+    check_size(images.size_of(path), preset, path)
+    return content_hash(path.read_bytes())
+
+
+def _split(labels: np.ndarray, hashes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A seeded half of each class trains. Copies of a training photo are not tested on."""
+    random, training = np.random.default_rng(seed), np.zeros(len(labels), bool)
+    classes = dict.fromkeys(labels.tolist())
+    for label in classes:
+        rows = random.permutation(np.flatnonzero(labels == label))
+        training[rows[: len(rows) // 2]] = True
+    if small := [label for label in classes if training[labels == label].sum() < FOLDS]:
+        raise InputError(
+            f"The class {some(small)} is too small to cross-validate. Give it {2 * FOLDS} photos "
+            "or more."
+        )
+    testing = ~np.isin(hashes, hashes[training])
+    if same := [label for label in classes if not testing[labels == label].any()]:
+        raise InputError(
+            f"The class {some(same)} has only copies of its training photos to test on. Add others."
+        )
+    return training, testing
+
+
+def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
+    def some_descriptors(row: int) -> np.ndarray:
+        _, found = descriptors(working_copy(images.load(files[row]), preset, files[row]), preset)
+        return found[
+            np.random.default_rng([seed, row]).permutation(len(found))[
+                : _SAMPLED_DESCRIPTORS // len(files)
+            ]
+        ]
+
+    return np.concatenate(list(ordered_map(some_descriptors, range(len(files)))))
+
+
+def _word_counts(files: Sequence[Path], vocabulary: Vocabulary, monitor: Monitor) -> np.ndarray:
+    preset = vocabulary.preset
+    counts = np.empty((len(files), preset.histogram_length), np.uint16)
+    with monitor.progress("Describing", len(files)) as advance:
+        found = ordered_map(
+            lambda path: vocabulary.read(working_copy(images.load(path), preset, path)).counts(),
+            files,
+        )
+        for row, own in enumerate(found):
+            counts[row] = own
+            advance(1)
+    return counts

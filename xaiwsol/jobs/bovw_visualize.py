@@ -1,0 +1,171 @@
+"""`bovw-visualize`: a model's heatmaps as runs, as pictures, and as a table of bias."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from PIL import Image
+
+from xaiwsol import __version__
+from xaiwsol.bovw import bias
+from xaiwsol.bovw.explain import Evidence, explain
+from xaiwsol.bovw.model import Model
+from xaiwsol.bovw.words import Words
+from xaiwsol.data.annotations import by_label, read_annotations
+from xaiwsol.data.images import locate
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
+from xaiwsol.jobs.bovw_photos import Photo, Reader, check_class, unseen_photos
+from xaiwsol.jobs.filling import Plan, start_runs
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.report.bovw_pictures import WordSheet, draw_evidence, draw_means
+from xaiwsol.scoring.frame import FRAME, Frame
+from xaiwsol.store.heatmaps import Description, PartWriter
+from xaiwsol.store.parts import Entry
+from xaiwsol.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Visualization:
+    model: Path
+    images: Path
+    target: str | None
+    classifiers: Sequence[str]
+    annotations: Path | None
+    name: str | None
+    output: Path | None
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class _Seen:
+    sample: Sample
+    label: str
+    picture: Image.Image
+    words: Words
+    evidence: Mapping[str, Evidence]
+
+
+def bovw_visualize(
+    workspace: Workspace, asked: Visualization, monitor: Monitor
+) -> tuple[dict[str, dict[str, bias.Tally]], list[str]]:
+    """Return each classifier's tally of each class, and why photos were left out."""
+    model = Model.load(asked.model)
+    check_class(model, asked.target)
+    classifiers = model.classifiers(asked.classifiers)
+    photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
+    samples = _samples(model, asked, photos)
+
+    lacking = {}
+    # One photo is only looked at, unless a name asks to keep it.
+    if asked.name or asked.images.is_dir():
+        plans = _plans(asked, classifiers)
+        work = start_runs(
+            workspace.heatmaps,
+            plans,
+            samples,
+            lambda image: photos[image].checksum,
+            monitor,
+            asked.overwrite,
+        )
+        lacking = {item.sample.key: item.runs for item in work}
+        monitor.note(f"The runs are {', '.join(plan.description.name for plan in plans)}.")
+
+    def see(sample: Sample, picture: Image.Image, words: Words) -> _Seen:
+        label = asked.target or sample.subject
+        evidence = {name: explain(words, model.detectors[label][name]) for name in classifiers}
+        if asked.output:
+            subject = f".{quote(label, safe='')}" if sample.image in shared else ""
+            draw_evidence(
+                picture, label, evidence, asked.output / "photos" / f"{sample.image}{subject}.png"
+            )
+        return _Seen(sample, label, picture, words, evidence)
+
+    shared = {image for image, same in groupby(samples, lambda s: s.image) if len(list(same)) > 1}
+    reader, square = Reader(model, monitor), Frame(bias.SIDE)
+    tallies: dict[str, dict[str, bias.Tally]] = {name: {} for name in classifiers}
+    ordered = [
+        (photos[sample.image], sample) for sample in sorted(samples, key=lambda s: s.subject)
+    ]
+    with PartWriter(compress=True) as writer:
+        for label, group in groupby(reader.map(see, ordered), lambda seen: seen.label):
+            sheet = WordSheet(classifiers, model.vocabulary.preset.words)
+            for seen in group:
+                sample = seen.sample
+                for run in lacking.get(sample.key, ()):
+                    evidence = seen.evidence[run.description.settings["method"]]
+                    writer.add(
+                        run, Entry(sample.key, photos[sample.image].checksum), evidence.heatmap
+                    )
+                boxes = square.boxes(sample.boxes, sample.size) if sample.size else []
+                for name, evidence in seen.evidence.items():
+                    tallies[name].setdefault(label, bias.Tally()).add(
+                        bias.squared(evidence.top), boxes
+                    )
+                if asked.output:
+                    sheet.add(np.asarray(seen.picture), seen.words, seen.evidence)
+            if asked.output:
+                sheet.draw(label, asked.output / "words" / f"{quote(label, safe=' ')}.png")
+    if asked.output and asked.images.is_dir():
+        for name, own in tallies.items():
+            if own:
+                draw_means(name, own, asked.output / f"mean-{name}.png")
+    return tallies, reader.left_out()
+
+
+def _samples(model: Model, asked: Visualization, photos: Mapping[str, Photo]) -> list[Sample]:
+    if asked.annotations:
+        annotated = read_annotations(asked.annotations, asked.images)
+        locate([sample.image for sample in annotated], asked.images)
+        samples = [sample for sample in annotated if sample.image in photos]
+    else:
+        samples = [Sample(image) for image in photos]
+    if not asked.target:
+        samples = [
+            own
+            for sample in samples
+            for own in _for_own_classes(sample, photos[sample.image], model)
+        ]
+        if strangers := [
+            sample.image for sample in samples if sample.subject not in model.detectors
+        ]:
+            raise InputError(
+                f"Neither folder nor label gives a class of the model for {some(strangers)}. "
+                "Choose one with --class."
+            )
+    if not samples:
+        raise InputError(
+            f"{asked.images} has no held-out photo to show. Check --annotations, or give --class."
+        )
+    return samples
+
+
+def _for_own_classes(sample: Sample, photo: Photo, model: Model) -> list[Sample]:
+    if sample.labels and all(label in model.detectors for label in sample.labels):
+        return by_label([sample])
+    if photo.own_class and photo.own_class == model.background:
+        return []
+    return [sample._replace(subject=photo.own_class or "")]
+
+
+def _plans(asked: Visualization, classifiers: Sequence[str]) -> list[Plan]:
+    settings = {
+        "frame": FRAME,
+        "normalize": "minmax",
+        "weights": hashlib.sha256(asked.model.read_bytes()).hexdigest(),
+        "target": f"class {asked.target}" if asked.target else "label",
+    }
+    origin = {
+        "images": str(asked.images.resolve()),
+        "model": asked.model.name,
+        "xaiwsol": __version__,
+    }
+    name = asked.name or asked.model.stem
+    return [
+        Plan(Description(f"{name}/{method}", settings | {"method": method}, origin), 30_000)
+        for method in classifiers
+    ]

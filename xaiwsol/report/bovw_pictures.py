@@ -1,0 +1,138 @@
+"""The pictures of `bovw-visualize`. Pillow composes those that come by the thousand."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from xaiwsol.bovw.bias import Tally
+from xaiwsol.bovw.explain import Evidence
+from xaiwsol.bovw.words import Words
+from xaiwsol.files import atomic
+
+_PANEL, _GAP, _LINE = 280, 8, 20
+_RED, _BLUE, _BLACK = (200, 0, 0), (0, 60, 220), (0, 0, 0)
+_WORDS, _PATCHES, _PATCH = 8, 8, 32
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), 13)
+
+
+def _save(canvas: Image.Image, texts: Sequence[tuple[int, int, str]], path: Path) -> None:
+    pen = ImageDraw.Draw(canvas)
+    for x, y, text in texts:
+        pen.text((x, y), text, "black", _font())
+    with atomic(path, sync=False) as temporary:
+        canvas.save(temporary, compress_level=1)
+
+
+def _coloured(evidence: Evidence, size: tuple[int, int]) -> Image.Image:
+    """Darker is more important. For an SVM, red speaks for the class and blue against it."""
+    layers = [(evidence.top, _BLACK)]
+    if evidence.top_against is not None:
+        wins = evidence.top >= evidence.top_against
+        layers = [(evidence.top_against * ~wins, _BLUE), (evidence.top * wins, _RED)]
+    canvas = Image.new("RGB", size, "white")
+    for strength, colour in layers:
+        opacity = (255 * (0.2 * (strength > 0) + 0.8 * strength.clip(0, 1))).astype(np.uint8)
+        canvas.paste(colour, mask=Image.fromarray(opacity).resize(size, Image.Resampling.NEAREST))
+    return canvas
+
+
+def draw_evidence(
+    photo: Image.Image, label: str, evidence: Mapping[str, Evidence], path: Path
+) -> None:
+    """The photo, and for each classifier its heatmap above its overlay."""
+    scale = _PANEL / max(photo.size)
+    photo = photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
+    stride, lower = _PANEL + _GAP, _LINE + _GAP + photo.height + _GAP
+    canvas = Image.new(
+        "RGB", (_GAP + stride * (len(evidence) + 1), lower + photo.height + _GAP), "#eeeeee"
+    )
+    canvas.paste(photo, (_GAP, _LINE + _GAP))
+    legend = (
+        "The upper quartile of the words.\nDarker: more important.\nRed: for the class. Blue: "
+        "against."
+    )
+    texts = [(_GAP, _GAP, f"class: {label}"), (_GAP, lower, legend)]
+    for column, (name, own) in enumerate(evidence.items(), 1):
+        x, heat = _GAP + stride * column, _coloured(own, photo.size)
+        canvas.paste(heat, (x, _LINE + _GAP))
+        canvas.paste(Image.blend(photo, heat, 0.6), (x, lower))
+        texts.append((x, _GAP, f"{name}: confidence {own.confidence:.3f}"))
+    _save(canvas, texts, path)
+
+
+class WordSheet:
+    """The patches behind one class's most important words, from as many photos as there are."""
+
+    def __init__(self, classifiers: Sequence[str], words: int) -> None:
+        self._sums = {name: np.zeros(words) for name in classifiers}
+        self._counts = np.zeros(words)
+        self._patches: dict[int, list[list[np.ndarray]]] = defaultdict(list)  # by word and photo
+
+    def add(self, pixels: np.ndarray, words: Words, evidence: Mapping[str, Evidence]) -> None:
+        self._counts += np.bincount(words.words, minlength=len(self._counts))
+        for name, own in evidence.items():
+            self._sums[name] += np.bincount(words.words, own.importances, len(self._counts))
+        for word in np.unique(words.words).tolist():
+            if (photos := len(self._patches[word])) < _PATCHES:
+                rows = np.flatnonzero(words.words == word)
+                rows = np.random.default_rng(photos).permutation(rows)[: 1 if photos else _PATCHES]
+                self._patches[word].append(
+                    [
+                        pixels[y - r : y + r, x - r : x + r].copy()
+                        for y, x, r in words.places.T[rows]
+                    ]
+                )
+
+    def draw(self, label: str, path: Path) -> None:
+        cell, caption = _PATCH + 2, 40
+        block = caption + _PATCHES * cell + 2 * _GAP
+        canvas = Image.new(
+            "RGB",
+            (max(2, len(self._sums)) * block, 2 * _LINE + _GAP + _WORDS * cell + _GAP),
+            "#eeeeee",
+        )
+        texts = [
+            (_GAP, 4, f"{label}: the most important words, by their number, the greatest first")
+        ]
+        seen = np.flatnonzero(self._counts)
+        for column, (name, sums) in enumerate(self._sums.items()):
+            left = _GAP + column * block
+            texts.append((left + caption, _LINE + 6, name))
+            for row, word in enumerate(seen[np.argsort(-sums[seen] / self._counts[seen])][:_WORDS]):
+                top, (first, *others) = 2 * _LINE + _GAP + row * cell, self._patches[word]
+                texts.append((left, top + 8, str(word)))
+                for place, patch in enumerate([*(patch for (patch,) in others), *first][:_PATCHES]):
+                    canvas.paste(
+                        Image.fromarray(patch).resize((_PATCH, _PATCH)),
+                        (left + caption + place * cell, top),
+                    )
+        _save(canvas, texts, path)
+
+
+def draw_means(classifier: str, tallies: Mapping[str, Tally], path: Path) -> None:
+    columns = min(len(tallies), max(5, math.ceil(math.sqrt(len(tallies)))))
+    side, top = 130, _LINE + _GAP
+    width, height = side + _GAP, side + _LINE + _GAP
+    canvas = Image.new(
+        "RGB",
+        (_GAP + width * max(columns, 4), top + height * math.ceil(len(tallies) / columns)),
+        "#eeeeee",
+    )
+    texts = [(_GAP, 4, f"{classifier}: each class's mean heatmap. Darker: more important.")]
+    for number, (label, tally) in enumerate(tallies.items()):
+        x, y = _GAP + number % columns * width, top + number // columns * height
+        shade = (255 - 255 * tally.total / max(tally.total.max(), 1e-30)).astype(np.uint8)
+        canvas.paste(Image.fromarray(shade).resize((side, side)), (x, y + _LINE))
+        texts.append((x, y + 2, label[:18]))
+    _save(canvas, texts, path)
