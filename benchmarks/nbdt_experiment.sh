@@ -17,14 +17,15 @@ for folder in "$caltech"/Annotations/*; do
 done
 
 train() { # NAME EPOCHS OPTIONS...
-  xaiwsol finetune train --val val -o "$1" --epochs "$2" "${@:3}" --format json > "$1.json"
+  xaiwsol finetune train --val val --model resnet18.tv_in1k -o "$1" \
+    --epochs "$2" "${@:3}" --format json > "$1.json"
   xaiwsol attribute val --annotations boxes --model "$1/epoch-$2" --name "$1" \
     --method gradcam --layer 4 > /dev/null
 }
 
-train head 0 --model resnet18.tv_in1k
+train head 0 --tree-weight 0
 for seed in 0 1 2; do
-  train "control-$seed" "$epochs" --model head --seed "$seed" --tree-weight 0
-  train "nbdt-$seed" "$epochs" --model head --seed "$seed"
+  train "control-$seed" "$epochs" --seed "$seed" --tree-weight 0
+  train "nbdt-$seed" "$epochs" --seed "$seed"
 done
 xaiwsol score --metric v2.1 --format json | python "$here/nbdt_summary.py"

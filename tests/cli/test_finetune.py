@@ -130,7 +130,7 @@ def test_a_missing_or_damaged_checkpoint_is_named(xaiwsol):
 def test_class_names_stay_text_in_a_trees_drawings(xaiwsol):
     name = "<b>&[red]"
     Path("train/red").rename(f"train/{name}")
-    xaiwsol("finetune", "train", "--epochs", 0, "-o", "out")
+    xaiwsol("finetune", "train", "--epochs", 0, "--tree-weight", 0, "-o", "out")
     for drawing in ("t.svg", "t.html"):
         assert (
             name

@@ -79,9 +79,8 @@ def _schedule(_ctx: click.Context, _parameter: click.Parameter, text: str) -> tu
 @click.option(
     "--lr",
     type=click.FloatRange(min=0, min_open=True),
-    default=0.001,
     metavar="R",
-    help="The learning rate.",
+    help="The learning rate.  [default: 0.001, scaled down with a batch below 256]",
 )
 @options.seed_option
 @options.device_option

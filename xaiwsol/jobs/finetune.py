@@ -4,12 +4,13 @@ import hashlib
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from xaiwsol.attribution.program import record
 from xaiwsol.data.classes import WORDNET_ID, Classes
@@ -23,16 +24,16 @@ from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.devices import choose_device, keep_freed_memory
 from xaiwsol.models.heads import replace_head
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.nbdt import Hierarchy
+from xaiwsol.nbdt import Hierarchy, TreeLoss
 from xaiwsol.nbdt.feed import Feed, split
-from xaiwsol.nbdt.head import fit_new_head
-from xaiwsol.nbdt.recipe import Recipe, default_batch_size
-from xaiwsol.nbdt.training import Trainer
+from xaiwsol.nbdt.head import HeadFit
+from xaiwsol.nbdt.recipe import Recipe, default_batch_size, default_lr
+from xaiwsol.nbdt.training import Trainer, joint_loss
 
 SAVE_SECONDS = 60
 _HEAD_PHOTOS = 50_000  # the most whose features are held to fit a new head
 _CHECK_PHOTOS = 5_000  # of the training photos, where there are none for validation
-_CPU_CHUNK_BYTES = 800 * 2**20
+_CPU_CHUNK_BYTES = 2 * 2**30
 
 Folders = Mapping[str, Mapping[str, Path]]
 
@@ -45,7 +46,7 @@ class Training:
     tree: Path | None
     epochs: int
     batch_size: int | None
-    lr: float
+    lr: float | None
     seed: int
     plain_weight: tuple[float, float]
     tree_weight: tuple[float, float]
@@ -81,10 +82,11 @@ def finetune(asked: Training, monitor: Monitor) -> tuple[dict[str, Any], int]:
     check = replace(
         feed, photos=_labelled(val, classifier) if val else _spread(feed.photos, _CHECK_PHOTOS)
     )
+    batch_size = asked.batch_size or default_batch_size(len(feed))
     recipe = Recipe(
         asked.epochs,
-        asked.batch_size or default_batch_size(len(feed)),
-        asked.lr,
+        batch_size,
+        asked.lr or default_lr(batch_size),
         asked.seed,
         asked.plain_weight,
         asked.tree_weight,
@@ -110,10 +112,14 @@ def finetune(asked: Training, monitor: Monitor) -> tuple[dict[str, Any], int]:
                 f"The folders are not the classes of {start.name}, so a new head is fitted."
             )
             sample = replace(feed, photos=_spread(feed.photos, _HEAD_PHOTOS))
-            fit_new_head(
+            head = HeadFit(
                 module, len(train), _batches(sample, card["chunk"], "Fitting the head", monitor)
             )
+            head.fit(F.cross_entropy)
         hierarchy = hierarchy or tree_for(classifier, None)
+        beta, omega = recipe.weights(0)
+        if not keeps_head and omega:  # a few steps of SGD would not bring it to agree with its tree
+            head.fit(partial(joint_loss, TreeLoss(hierarchy), beta, omega))
 
     trainer = Trainer(module, hierarchy, recipe, feed, card["chunk"])
     if resumed:

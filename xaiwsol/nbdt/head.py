@@ -1,6 +1,6 @@
 """A new final layer for a user's own classes, fitted on the frozen network's features."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 import torch.nn.functional as F
@@ -9,38 +9,40 @@ from torch import Tensor, nn
 from xaiwsol.models.heads import final_layer, replace_head
 
 
-def fit_new_head(module: nn.Module, classes: int, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-    """Multinomial logistic regression, with a unit Gaussian prior on standardised weights."""
-    seen: list[Tensor] = []
-    labels = []
-    module.eval()
-    with (
-        torch.no_grad(),
-        final_layer(module).register_forward_pre_hook(lambda _, x: seen.append(x[0])),
-    ):
-        for inputs, own in batches:
-            module(inputs)
-            labels.append(own)
-    features, truth = torch.cat(seen), torch.cat(labels)
-    mean = features.mean(0)
-    scale = features.sub_(mean).std().clamp_min(1e-12)
-    features /= scale
+class HeadFit:
+    """Gives the module a new final layer, and holds the photos' features to fit it on."""
 
-    weight = features.new_zeros(classes, features.shape[1], requires_grad=True)
-    bias = features.new_zeros(classes, requires_grad=True)
-    optimizer = torch.optim.LBFGS(
-        [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
-    )
+    def __init__(
+        self, module: nn.Module, classes: int, batches: Iterable[tuple[Tensor, Tensor]]
+    ) -> None:
+        seen: list[Tensor] = []
+        labels = []
+        hook = final_layer(module.eval()).register_forward_pre_hook(lambda _, x: seen.append(x[0]))
+        with torch.no_grad(), hook:
+            for inputs, own in batches:
+                module(inputs)
+                labels.append(own)
+        self.features, self.labels = torch.cat(seen), torch.cat(labels)
+        self.mean = self.features.mean(0)
+        self.scale = self.features.sub_(self.mean).std().clamp_min(1e-12)
+        self.features /= self.scale
+        self.head = replace_head(module, classes)
 
-    def objective() -> Tensor:
-        optimizer.zero_grad()
-        loss = F.cross_entropy(F.linear(features, weight, bias), truth)
-        loss = loss + weight.square().sum() / (2 * len(truth))
-        loss.backward()
-        return loss
+    def fit(self, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
+        """Minimise a loss of logits and labels, with a unit Gaussian prior on scaled weights."""
+        weight, bias = (torch.zeros_like(p, requires_grad=True) for p in self.head.parameters())
+        optimizer = torch.optim.LBFGS(
+            [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
+        )
 
-    optimizer.step(objective)
-    head = replace_head(module, classes)
-    with torch.no_grad():
-        head.weight.copy_(weight / scale)
-        head.bias.copy_(bias - head.weight @ mean)
+        def objective() -> Tensor:
+            optimizer.zero_grad()
+            prior = weight.square().sum() / (2 * len(self.labels))
+            total = loss(F.linear(self.features, weight, bias), self.labels) + prior
+            total.backward()
+            return total
+
+        optimizer.step(objective)
+        with torch.no_grad():
+            self.head.weight.copy_(weight / self.scale)
+            self.head.bias.copy_(bias - self.head.weight @ self.mean)

@@ -36,3 +36,8 @@ def default_batch_size(images: int) -> int:
     while size > 16 and images < 20 * size:
         size //= 2
     return size
+
+
+def default_lr(batch_size: int) -> float:
+    """The paper's at its batch, and smaller in step with a smaller one."""
+    return 0.001 * min(1, batch_size / PAPERS_BATCH)

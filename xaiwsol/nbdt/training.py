@@ -18,6 +18,11 @@ from xaiwsol.nbdt.inference import TreeHead, TreeLoss
 from xaiwsol.nbdt.recipe import MOMENTUM, WEIGHT_DECAY, Recipe
 
 
+def joint_loss(tree: TreeLoss, beta: float, omega: float, logits: Tensor, labels: Tensor) -> Tensor:
+    loss = beta * F.cross_entropy(logits, labels)
+    return loss + omega * tree(logits, labels) if omega else loss
+
+
 @dataclass(frozen=True)
 class Evaluation:
     loss: float
@@ -71,17 +76,15 @@ class Trainer:
             if len(labels):
                 with torch.autocast("cuda", self.half, enabled=self.on_gpu):
                     logits = self.module(inputs)
-                loss = self._loss(logits.float(), labels, beta, omega) * (len(labels) / images)
+                loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels) * (
+                    len(labels) / images
+                )
                 self.scaler.scale(loss).backward()
                 total += loss.detach()
         self.loss_sum += self._finite(total.item())
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.step += 1
-
-    def _loss(self, logits: Tensor, labels: Tensor, beta: float, omega: float) -> Tensor:
-        loss = beta * F.cross_entropy(logits, labels)
-        return loss + omega * self.tree_loss(logits, labels) if omega else loss
 
     def _finite(self, loss: float) -> float:
         if not math.isfinite(loss):
@@ -99,7 +102,7 @@ class Trainer:
         for inputs, labels in batches:
             logits = self.module(inputs)
             guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
-            loss = self._loss(logits, labels, beta, omega).item() * len(labels)
+            loss = joint_loss(self.tree_loss, beta, omega, logits, labels).item() * len(labels)
             sums += torch.tensor(
                 [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
                 dtype=torch.float64,
