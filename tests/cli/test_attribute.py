@@ -171,6 +171,7 @@ def test_cam_on_imagenet_500(xaiwsol, data, monkeypatch):
     )
     with (data / "expected/imagenet-500.csv").open() as file:
         expected = {row["cell"]: row for row in csv.DictReader(file)}
+    assert xaiwsol.json("score", "b/gradcam", "--metric", "top1-loc")[0]["deltas"][0]["hits"] == 246
     records = xaiwsol.json("score", "--metric", "v2,v2.1")
     assert len(records) == 6 and records[-1]["top1_accuracy"] == 75
     for record in records:

@@ -10,7 +10,7 @@ from tests.reference import tree as reference
 from tests.samples import tiny_resnet
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.data.annotations import read_annotations
+from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.data.folders import Labelled
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
@@ -83,7 +83,8 @@ def test_the_induced_tree_on_imagenet_500(data):
     hierarchy, folder = Hierarchy.induce(model.fc.weight), data / "imagenet-500"
     assert {hierarchy.stop[n] - hierarchy.start[n] for n in hierarchy.children[0]} == {528, 472}
     photos = [
-        Labelled(folder / s.image, int(s.labels[0])) for s in read_annotations(folder / "metadata")
+        Labelled(folder / s.image, int(s.labels[0]))
+        for s in read_annotations(Annotations(folder / "metadata"))
     ]
     feed = Feed(photos, Preprocessing.from_timm(model.pretrained_cfg), torch.device("cpu"), print)
     with torch.no_grad():

@@ -8,6 +8,11 @@ from xaiwsol.scoring.contours import contour_boxes
 from xaiwsol.scoring.frame import Frame
 from xaiwsol.scoring.judge import Judge
 from xaiwsol.scoring.metrics import Variant, measure
+from xaiwsol.scoring.outcomes import Outcomes
+
+
+def judged(samples, maps):
+    return Outcomes(Judge(samples, 224).outcomes(maps, Frame(normalize="none")).__getitem__)
 
 
 def noise(rng, shape):
@@ -56,11 +61,11 @@ def test_every_iou_equals_wsolevaluations(data):
     expected = np.load(data / "expected/box-iou.npz")
     maps = np.minimum((expected["levels"] + 0.5) / 255, 1)
     samples = [Sample("", (224, 224), (tuple(box),)) for box in expected["truth"].reshape(-1, 4)]
-    outcomes = Judge(samples, Frame(normalize="none")).outcomes(enumerate(maps))
-    thresholds = (reference.TAUS * outcomes.top[:, None]).astype(int)
+    outcomes = judged(samples, enumerate(maps))
+    thresholds = (reference.TAUS * outcomes["top"][:, None]).astype(int)
     for rule in ("largest", "all"):
         whole_percent = (expected[f"iou_{rule}"][..., None] >= np.arange(1, 101) / 100).sum(-1)
-        assert (np.take_along_axis(outcomes.iou[rule], thresholds, 1) == whole_percent).all()
+        assert (np.take_along_axis(outcomes[f"iou_{rule}"], thresholds, 1) == whole_percent).all()
 
 
 @pytest.mark.parametrize("step", [0.01, 0.003, 0.25])
@@ -69,11 +74,11 @@ def test_metrics_equal_the_slow_loop(step):
     maps = [reference.in_frame(rng.random((n, n))) * rng.choice([1, 0.4, 0]) for n in range(2, 14)]
     truths = [np.sort(rng.integers(0, 225, (n % 3 + 1, 2, 2)), 1).reshape(-1, 4) for n in range(12)]
     samples = [Sample("", (224, 224), tuple(map(tuple, truth))) for truth in truths]
-    outcomes = Judge(samples, Frame(normalize="none")).outcomes(enumerate(maps))
+    outcomes = judged(samples, enumerate(maps))
     taus, deltas = np.arange(0, 1, step), (7, 29, 57)
     expected = reference.hit_curves(maps, truths, deltas, taus)
     for metric, rule in (("v2", "all"), ("v2.1", "largest")):
-        score = measure(Variant.of(metric, deltas, step), outcomes.hit_counts, 12)
+        score = measure(Variant.of(metric, deltas, step), outcomes)
         for part in score.deltas:
             curve = expected[rule, part.delta]
             assert part.curve.tolist() == curve.tolist()
@@ -87,10 +92,9 @@ def test_a_fixed_tau_means_the_grids_float():
     # int(0.57 * 100) is 56, but the grid's 57th float gives 57.
     heatmap = np.full((224, 224), 57.5 / 255)
     heatmap[:50, :50] = 100.5 / 255
-    judge = Judge([Sample("", (224, 224), ((0, 0, 50, 50),))], Frame(normalize="none"))
-    counts = judge.outcomes([(0, heatmap)]).hit_counts
-    assert measure(Variant.of("v1"), counts, 1).deltas[0].tau == 0.57
-    assert [measure(Variant.of("v1", tau=tau), counts, 1).value for tau in (0.565, 0.57)] == [
+    outcomes = judged([Sample("", (224, 224), ((0, 0, 50, 50),))], [(0, heatmap)])
+    assert measure(Variant.of("v1"), outcomes).deltas[0].tau == 0.57
+    assert [measure(Variant.of("v1", tau=tau), outcomes).value for tau in (0.565, 0.57)] == [
         0,
         100,
     ]

@@ -107,5 +107,5 @@ def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
         else photos.load(Path(image))
         for image in images
     )
-    pixels = np.stack([photos.resized(photo, *preprocessing.size) for photo in opened])
+    pixels = np.stack([preprocessing.pixels(photo) for photo in opened])
     return preprocessing.normalized(torch.from_numpy(pixels))

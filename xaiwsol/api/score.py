@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from xaiwsol.data.heatmaps import checked
-from xaiwsol.data.samples import Sample, Size, box_fault
+from xaiwsol.data.samples import FRAME, Sample, Size, box_fault
 from xaiwsol.errors import UsageError, unknown
-from xaiwsol.scoring.frame import FRAME, Frame, choose_frame
+from xaiwsol.scoring.frame import Frame, choose_frame
 from xaiwsol.scoring.judge import Judge
-from xaiwsol.scoring.metrics import Score, Variant, measure
-from xaiwsol.scoring.outcomes import TAU_STEP
+from xaiwsol.scoring.metrics import TOLERANCE, Score, Variant, measure
+from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
 
 
 def score(
@@ -23,7 +23,9 @@ def score(
     delta: int | Sequence[int] = (),
     tau_step: float = TAU_STEP,
     tau: float | None = None,
+    tolerance: float = TOLERANCE,
     normalize: str = "auto",
+    frame: int = FRAME,
 ) -> dict[str, Score]:
     """Scores by metric, for one heatmap of any size and one or more boxes for each image.
 
@@ -31,32 +33,36 @@ def score(
     Without `sizes`, they must be in the 224×224 frame. `normalize` is as for `import-heatmaps`.
     """
     metrics = metric.split(",") if isinstance(metric, str) else metric
-    variants = [Variant.of(m.strip(), np.ravel(delta).tolist(), tau_step, tau) for m in metrics]
+    variants = [
+        Variant.of(m.strip(), np.ravel(delta).tolist(), tau_step, tau, tolerance) for m in metrics
+    ]
+    if needy := [v.metric for v in variants if v.metric == "pxap" or v.definition.within]:
+        raise UsageError(f"{needy[0]} needs more than boxes. Use `xaiwsol import-heatmaps`.")
     if normalize not in ("auto", "minmax", "none"):
         raise unknown("rule", normalize, ["auto", "minmax", "none"])
     maps = [checked(_array(heatmap), f"Heatmap {row}") for row, heatmap in enumerate(heatmaps)]
     if not maps or len(maps) != len(boxes):
         raise UsageError(f"There are {len(maps)} heatmaps, and boxes for {len(boxes)} images.")
-    if sizes is None and any(h != w or h > FRAME + 1 for h, w in (m.shape for m in maps)):
+    if sizes is None and any(h != w or h > frame + 1 for h, w in (m.shape for m in maps)):
         raise UsageError(
             "The heatmaps seem to have their photos' sizes. Say what the boxes refer to: "
-            f"sizes=[(width, height), …], or sizes=({FRAME}, {FRAME}) for the frame."
+            f"sizes=[(width, height), …], or sizes=({frame}, {frame}) for the frame."
         )
     ready: list[str] = []
     raw: list[str] = []
     for row, heatmap in enumerate(maps):
-        (ready if Frame().holds(heatmap) else raw).append(f"heatmap {row}")
-    frame = choose_frame(FRAME, normalize, ready, raw)
-    outcomes = Judge(_samples(boxes, sizes), frame).outcomes(enumerate(maps))
-    return {v.metric: measure(v, outcomes.hit_counts, len(maps)) for v in variants}
+        (ready if Frame(frame).holds(heatmap) else raw).append(f"heatmap {row}")
+    rule = choose_frame(frame, normalize, ready, raw)
+    arrays = Judge(_samples(boxes, sizes, frame), frame).outcomes(enumerate(maps), rule)
+    return {variant.metric: measure(variant, Outcomes(arrays.__getitem__)) for variant in variants}
 
 
 def _array(values: Any) -> np.ndarray:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 
-def _samples(boxes: Any, sizes: Any) -> list[Sample]:
-    stated = _array((FRAME, FRAME) if sizes is None else sizes)
+def _samples(boxes: Any, sizes: Any, frame: int) -> list[Sample]:
+    stated = _array((frame, frame) if sizes is None else sizes)
     if stated.shape not in ((2,), (len(boxes), 2)) or stated.min() < 1:
         raise UsageError(f"sizes must be one (width, height), or {len(boxes)} of them.")
     samples = []
@@ -64,7 +70,7 @@ def _samples(boxes: Any, sizes: Any) -> list[Sample]:
         own = np.atleast_2d(_array(boxes[row]))
         if own.ndim != 2 or own.shape[1] != 4 or not own.size or not np.isfinite(own).all():
             raise UsageError(f"Image {row} needs one or more boxes of four numbers.")
-        if sizes is None and own.max() > FRAME:
+        if sizes is None and own.max() > frame:
             raise UsageError(
                 f"A box of image {row} reaches beyond the frame. Give the photos' sizes."
             )

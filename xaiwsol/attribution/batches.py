@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine, Explained
-from xaiwsol.attribution.layers import find_layer
+from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import record
 from xaiwsol.attribution.rules import Head
@@ -23,7 +23,8 @@ _CPU_BATCH_BYTES = 330 * 2**20
 def fitting_batch_size(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> int:
     """For a batch of one `image`. The sweeps keep what lies behind the first layer asked for."""
     program = record(module, image)
-    behind = program.after(find_layer(program, cell.layer).value for cell in cells)
+    layers = Layers(program)
+    behind = program.after(layers.find(cell.layer).value for cell in cells)
     kept = sum(program.shapes[value].numel() for step in behind for value in step.outputs)
     needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
     if image.device.type == "cuda":

@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xaiwsol.attribution.layers import Layer, find_layer
+from xaiwsol.attribution.layers import Layer, Layers
 from xaiwsol.attribution.methods import METHODS, Cell
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
 from xaiwsol.attribution.program import INPUT, Program, Step, Values, evaluating, execute, record
 from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
 from xaiwsol.attribution.rules import DeepLift, Gradient, Head
 from xaiwsol.errors import InputError
+from xaiwsol.models.outputs import logits_in
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,13 @@ def check_cells(module: nn.Module, example: Tensor, cells: Sequence[Cell]) -> di
 
 
 def _find_layers(program: Program, cells: Sequence[Cell]) -> dict[Cell, Layer]:
-    layers = {}
+    layers, found = Layers(program), {}
     for cell in cells:
         method = METHODS[cell.method]
-        layers[cell] = find_layer(program, cell.layer, method.first_conv)
-        for step in program.after([layers[cell].value]):
-            if kind(step) not in method.rule.defined:
-                raise InputError(
-                    f"{method.rule.title} is not defined for this model's operation "
-                    f"'{step.name}'. Choose another method, or a layer behind that operation."
-                )
-    return layers
+        found[cell] = layers.find(cell.layer, method.first_conv)
+        if refusal := method.rule.refusal(program, program.after([found[cell].value])):
+            raise InputError(f"{refusal} Choose other methods with --method.")
+    return found
 
 
 class Engine:
@@ -66,7 +63,11 @@ class Engine:
         self.layers = _find_layers(program, cells)
         self.shapes = program.shapes
         self.batch_size = len(example)
-        self._keep = {program.output, *(layer.value for layer in self.layers.values())}
+        self._keep = {
+            program.output,
+            program.returned,
+            *(layer.value for layer in self.layers.values()),
+        }
         with torch.no_grad():
             self._program = fold_batch_norms(program, self._keep)
             self._fixed = {
@@ -77,7 +78,10 @@ class Engine:
             self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
         self._forward = reuse_memory(self._program, self._keep).steps
         with evaluating(module), torch.no_grad():
-            self._witness: tuple[Tensor, Tensor] | None = example[0], module(example[:1].clone())[0]
+            self._witness: tuple[Tensor, Tensor] | None = (
+                example[0],
+                logits_in(module(example[:1].clone()), 1).flatten(),
+            )
 
     def _groups(self) -> list[tuple[type[Gradient], dict[int, list[Cell]]]]:
         """One sweep serves every layer of a rule, but each DeepLIFT split has its own baseline."""
@@ -92,7 +96,7 @@ class Engine:
         sweep = _Sweep(rule, cells, self._program.after(cells))
         for step in sweep.steps:
             if step.outputs not in self._fixed:
-                self._keep.update(step.inputs)
+                self._keep.update(rule.reads(step))
         if rule is not DeepLift:
             sweep.prepared = rule()
         elif beside := self._program.side_inputs(*cells):
@@ -105,7 +109,9 @@ class Engine:
         (split,) = sweep.cells
         start = {value: values[value] for value in self._program.side_inputs(split)}
         start[split] = _channels_last(values[self._program.output].new_zeros(self.shapes[split]))
-        reads = {v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in step.inputs}
+        reads = {
+            v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in DeepLift.reads(step)
+        } | {self._program.output}
         return DeepLift(sweep.steps, execute(sweep.steps, start, reads), self._program.output)
 
     @torch.no_grad()
@@ -117,7 +123,7 @@ class Engine:
             self._forward, {INPUT: _channels_last(torch.cat([batch, padding]))}, self._keep
         )
         logits = values[self._program.output]
-        self._check(batch, logits)
+        self._check(batch, values[self._program.returned].reshape(self.batch_size, -1))
         scores = self.head(logits) if self.head else logits
         if targets is not None and not 0 <= min(targets) <= max(targets) < scores.shape[1]:
             raise InputError(
@@ -135,16 +141,22 @@ class Engine:
         for sweep in self._sweeps:
             for value, gradient in self._sweep(sweep, values, seed, plain):
                 for cell in sweep.cells[value]:
-                    method = METHODS[cell.method]
-                    recipe = (
-                        method.at_input if value == INPUT and method.at_input else method.recipe
-                    )
-                    maps[cell] = recipe(values[value][:count], gradient[:count])
+                    maps[cell] = self._heatmaps(cell, values[value][:count], gradient[:count])
         return Explained(
             {cell: maps[cell].contiguous().cpu().numpy() for cell in self.layers},
             chosen.cpu().numpy(),
             top5.cpu().numpy(),
         )
+
+    def _heatmaps(self, cell: Cell, activation: Tensor, gradient: Tensor) -> Tensor:
+        method, layer = METHODS[cell.method], self.layers[cell]
+        recipe = method.at_input if layer.value == INPUT and method.at_input else method.recipe
+        maps = recipe(layer.as_map(activation), layer.as_map(gradient))
+        if method.rule is DeepLift and layer.extra_tokens:
+            # The class token's share is spread evenly, which keeps the sum and moves no box.
+            share = (activation * gradient)[:, : layer.extra_tokens].sum((1, 2), keepdim=True)
+            maps = maps + share / layer.positions
+        return maps
 
     def _sweep(
         self,
@@ -165,10 +177,7 @@ class Engine:
             ]
             if all(gradient is None for gradient in arriving):
                 continue
-            if step.name == "relu" and arriving[0] is not None:
-                passed: Sequence[Tensor | None] = [rule.relu(step, values, arriving[0])]
-            else:
-                passed = rule.other(step, values, arriving, plain(step.outputs))
+            passed = rule.cross(step, values, arriving, partial(plain, step.outputs))
             for value, gradient in zip(step.inputs, passed, strict=True):
                 if gradient is not None:
                     gradients[value] = (

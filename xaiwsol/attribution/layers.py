@@ -1,60 +1,181 @@
-"""Which value of a program a layer's number or name means."""
+"""Which value of a program a layer's number or name means, and how it lies over the image."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, starmap
+
+from torch import Tensor
 
 from xaiwsol.attribution.program import INPUT, Program
 from xaiwsol.errors import UsageError, unknown
 
 STAGES = 4
+_MOST_EXTRA_TOKENS = 8  # class, distillation and register tokens, which come first
+_MIXES_POSITIONS = {
+    "scaled_dot_product_attention",
+    "matmul",
+    "bmm",
+    "mean",
+    "sum",
+    "amax",
+    "conv2d",
+    "adaptive_avg_pool2d",
+    "avg_pool2d",
+}
 
 
-class Layer(NamedTuple):
+@dataclass(frozen=True)
+class Layer:
     module: str
     value: int
-    positions: int
+    grid: tuple[int, int]
+    channels: int
+    channels_last: bool = False
+    extra_tokens: int = 0
+
+    @property
+    def positions(self) -> int:
+        return self.grid[0] * self.grid[1]
+
+    def as_map(self, tensor: Tensor) -> Tensor:
+        """The value, or its gradient, as images × channels × height × width."""
+        if tensor.ndim == 3:
+            tensor = tensor[:, self.extra_tokens :].unflatten(1, self.grid)
+        return tensor.permute(0, 3, 1, 2) if self.channels_last else tensor
 
 
-def _layer(program: Program, module: str, value: int) -> Layer:
-    return Layer(module, value, program.shapes[value][2:].numel())
+class Layers:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._convs = [step.outputs[0] for step in program.steps if step.name == "conv2d"]
 
+    def _layer(self, module: str, value: int) -> Layer | None:
+        """The value as a feature map, if it is one."""
+        shape, (images, _, *size) = self.program.shapes[value], self.program.shapes[INPUT]
+        if len(shape) not in (3, 4) or shape[0] != images:
+            return None
+        if len(shape) == 3:
+            grids = [
+                self.program.shapes[conv][2:] for conv in reversed(self._convs) if conv < value
+            ]
+            for height, width in [(h >> n, w >> n) for h, w in grids[:1] for n in range(STAGES)]:
+                if (
+                    0
+                    <= (extra := shape[1] - height * width)
+                    <= _MOST_EXTRA_TOKENS
+                    < height * width + extra
+                ):
+                    return Layer(module, value, (height, width), shape[2], True, extra)
+            return None
 
-def stages(program: Program) -> list[Layer]:
-    """The last feature map at each of the last four resolutions that cuts every path."""
-    outermost = {calls[0]: name for name, calls in program.modules.items() if len(calls) == 1}
-    by_size: dict[tuple[int, ...], Layer] = {}
-    cuts = program.cuts()
-    for value in sorted(outermost.keys() - {INPUT}, reverse=True):
-        shape = program.shapes[value]
-        size = tuple(shape[2:])
-        if len(shape) == 4 and size != (1, 1) and size not in by_size and value in cuts:
-            by_size[size] = _layer(program, outermost[value], value)
-    return list(by_size.values())[:STAGES][::-1]
+        def is_grid(height: int, width: int) -> bool:
+            # A reduced grid keeps the input's proportions, give or take rounding.
+            return abs(height * size[1] - width * size[0]) <= 2 * max(size) and (
+                height == width or size[0] != size[1]
+            )
 
-
-def find_layer(program: Program, name: str, first_conv: bool = False) -> Layer:
-    """With `first_conv`, layer 0 is the first convolution's output instead of the input."""
-    if name == "0":
-        convs = [step.outputs[0] for step in program.steps if step.name == "conv2d"]
-        return (
-            _layer(program, "first convolution", convs[0])
-            if first_conv and convs
-            else _layer(program, "input", INPUT)
+        first, last = is_grid(shape[2], shape[3]), is_grid(shape[1], shape[2])
+        if first and last:  # as many channels as rows: only linear layers take channels last
+            readers = (step.name for step in self.program.after([value]))
+            last = next(
+                (
+                    name
+                    for name in readers
+                    if name in ("conv2d", "linear", "layer_norm", "permute", "flatten")
+                ),
+                "",
+            ) in ("linear", "layer_norm")
+        layer = (
+            Layer(module, value, (shape[1], shape[2]), shape[3], True)
+            if last
+            else Layer(module, value, (shape[2], shape[3]), shape[1])
         )
-    found = stages(program)
-    # The last stage is always layer 4, also in a network with fewer.
-    numbered = {str(STAGES - index): layer for index, layer in enumerate(reversed(found))}
-    if name in numbered:
-        return numbered[name]
-    module = name.removeprefix(".")  # ".2" is a module, where "2" is a stage
-    if name.isdecimal():
-        raise unknown("layer", name, ["0", *sorted(numbered), "or a module's name"])
-    if module not in program.modules or not module:
-        raise unknown("layer", name, filter(None, program.modules))
-    calls = program.modules[module]
-    if len(calls) > 1:
-        raise UsageError(
-            f"The module {name} runs {len(calls)} times in a pass. Name one that runs once."
+        return layer if layer.positions > 1 else None
+
+    def is_read(self, layer: Layer) -> bool:
+        """Whether its positions reach the output. Behind a ViT's last attention, they do not."""
+        return not layer.extra_tokens or any(
+            step.name in _MIXES_POSITIONS for step in self.program.after([layer.value])
         )
-    if len(program.shapes[calls[0]]) != 4:
-        raise UsageError(f"The module {name} gives no feature map. Name an earlier one.")
-    return _layer(program, module, calls[0])
+
+    @cached_property
+    def named(self) -> dict[str, Layer]:
+        """Every module that runs once and gives a feature map, in the order of their ends."""
+        found = (
+            self._layer(name, calls[0])
+            for name, calls in self.program.modules.items()
+            if name and len(calls) == 1
+        )
+        return {layer.module: layer for layer in found if layer}
+
+    @cached_property
+    def stages(self) -> dict[str, Layer]:
+        """Layers 1 to 4: the last feature map at each of the last four resolutions."""
+        cuts = self.program.cuts() - {INPUT}
+        outermost = {
+            layer.value: layer
+            for name, layer in self.named.items()
+            if layer.value in cuts and self.program.entries[name] <= layer.value
+        }
+        by_grid: dict[tuple[int, int], list[Layer]] = {}
+        for value in sorted(outermost):
+            if self.is_read(outermost[value]):
+                by_grid.setdefault(outermost[value].grid, []).append(outermost[value])
+        groups = list(by_grid.values())
+        found = [*starmap(self._last_of, pairwise(groups)), *(g[-1] for g in groups[-1:])][-STAGES:]
+        if 0 < len(found) < STAGES:  # such as a ViT: the rest are spread over its last resolution
+            layers = groups[-1]
+            sums = {step.outputs[0] for step in self.program.steps if step.name == "add"}
+            blocks = [layer for layer in layers if layer.value in sums] or layers
+            blocks = [*(layer for layer in blocks if layer.value < found[-1].value), found.pop()]
+            wanted = STAGES - len(found)
+            found += dict.fromkeys(
+                blocks[-(-len(blocks) * n // wanted) - 1] for n in range(1, wanted + 1)
+            )
+        return {str(number): layer for number, layer in enumerate(found, STAGES + 1 - len(found))}
+
+    def _last_of(self, layers: list[Layer], following: list[Layer]) -> Layer:
+        """Of one resolution's maps, the last before the module that goes on to the next."""
+        first, last = layers[0].value, layers[-1].value
+        leaving = [
+            entry
+            for name, entry in self.program.entries.items()
+            if first < entry <= last
+            and any(
+                last < output <= following[-1].value
+                for output in self.program.modules.get(name, ())[:1]
+            )
+        ]
+        return [layer for layer in layers if layer.value < min(leaving, default=last + 1)][-1]
+
+    def find(self, name: str, first_conv: bool = False) -> Layer:
+        """With `first_conv`, layer 0 is the first convolution's output instead of the input."""
+        if name == "0":
+            module, value = (
+                ("first convolution", self._convs[0])
+                if first_conv and self._convs
+                else ("input", INPUT)
+            )
+            _, channels, height, width = self.program.shapes[value]
+            return Layer(module, value, (height, width), channels)
+        if name.isdecimal():
+            if name not in self.stages:
+                raise unknown("layer", name, ["0", *self.stages, "or a module's name"])
+            return self.stages[name]
+        module = name.removeprefix(".")  # ".2" is a module, where "2" is a stage
+        if not module or module not in self.program.entries:
+            raise unknown("layer", name, self.named)
+        if len(calls := self.program.modules.get(module, ())) > 1:
+            raise UsageError(
+                f"The module {name} runs {len(calls)} times in a pass. Name one that runs once."
+            )
+        if module not in self.named:
+            raise UsageError(
+                f"The module {name} gives no feature map. `xaiwsol layers` lists those that do."
+            )
+        if not self.is_read(self.named[module]):
+            raise UsageError(
+                f"Behind {name} only the class token is read, so its patches get no gradient. Name "
+                "an earlier layer."
+            )
+        return self.named[module]

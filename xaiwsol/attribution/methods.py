@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
-from xaiwsol.attribution.baselines import BASELINES
 from xaiwsol.attribution.rules import DeepLift, Gradient, Guided
 from xaiwsol.errors import UsageError, unknown
+from xaiwsol.scoring.baselines import BASELINES
 
 LAYERS = ("0", "1", "2", "3", "4")
 # From a layer's activation and gradient (images, channels, height, width) to one map an image.

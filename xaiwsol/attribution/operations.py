@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -13,11 +14,26 @@ class Kind(Enum):
     LINEAR = auto()
     RELU = auto()
     MAX_POOL = auto()
-    OTHER = auto()
+    RECTIFIER = auto()  # ReLU's kin
+    POINTWISE = auto()
+    PRODUCT = auto()  # of two tensors that both depend on the image
+    MIXING = auto()  # a smooth function of many values: a norm, a softmax, attention
+    UNKNOWN = auto()
 
 
 _LINEAR = {
-    *("add", "sub", "rsub", "neg", "affine", "mean", "sum", "avg_pool2d", "adaptive_avg_pool2d"),
+    *(
+        "add",
+        "sub",
+        "rsub",
+        "neg",
+        "affine",
+        "columns",
+        "mean",
+        "sum",
+        "avg_pool2d",
+        "adaptive_avg_pool2d",
+    ),
     *("reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "expand", "repeat", "permute"),
     *("transpose", "t", "cat", "concat", "stack", "select", "slice", "narrow", "split", "chunk"),
     *("split_with_sizes", "unbind", "index", "index_select", "roll", "flip", "pad", "to"),
@@ -26,15 +42,43 @@ _LINEAR = {
 _PRODUCTS = {"mul", "matmul", "mm", "bmm", "conv2d", "linear"}
 
 
+_KINDS = {
+    Kind.RELU: "relu",
+    Kind.MAX_POOL: "max_pool2d",
+    Kind.RECTIFIER: """relu6 hardtanh clamp clamp_min clip threshold leaky_relu elu celu selu gelu
+        silu mish hardswish softplus prelu""",
+    Kind.POINTWISE: "sigmoid hardsigmoid tanh exp log sqrt rsqrt reciprocal pow square abs erf",
+    Kind.MIXING: """layer_norm rms_norm group_norm instance_norm softmax log_softmax norm var std
+        scaled_dot_product_attention linalg_vector_norm div amax adaptive_max_pool2d maximum""",
+}
+_KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
+
+
 def kind(step: Step) -> Kind:
-    factors = sum(isinstance(argument, Value) for argument in step.arguments.values())
-    if step.name in _LINEAR or (step.name in _PRODUCTS and factors == 1):
+    varying = {name for name, argument in step.arguments.items() if isinstance(argument, Value)}
+    if step.name in _LINEAR:
         return Kind.LINEAR
-    if step.name == "batch_norm" and factors == 1 and not step.arguments["training"]:
+    if step.name in _PRODUCTS:
+        return Kind.LINEAR if len(varying) == 1 else Kind.PRODUCT
+    if step.name == "addcmul":
+        return Kind.PRODUCT
+    if (step.name == "batch_norm" and not step.arguments["training"]) or (
+        step.name in ("div", "masked_fill") and varying == {"self"}
+    ):
         return Kind.LINEAR
-    if step.name == "div" and not isinstance(step.arguments["other"], Value):
-        return Kind.LINEAR
-    return {"relu": Kind.RELU, "max_pool2d": Kind.MAX_POOL}.get(step.name, Kind.OTHER)
+    found = _KIND_OF.get(step.name, Kind.UNKNOWN)
+    return (
+        Kind.UNKNOWN if found in (Kind.RECTIFIER, Kind.POINTWISE) and varying != {"self"} else found
+    )
+
+
+def mixed_axes(step: Step, rank: int) -> list[int]:
+    """The axes along which a mixing step's values act on each other."""
+    if "normalized_shape" in step.arguments:
+        return list(range(-len(step.arguments["normalized_shape"]), 0))
+    if step.name.endswith("softmax"):
+        return [step.arguments["dim"]]
+    return [-2, -1] if step.name == "scaled_dot_product_attention" else list(range(1, rank))
 
 
 # From the gradients of a step's outputs to those of its inputs.
@@ -56,6 +100,14 @@ def fixed_pullback(step: Step, program: Program) -> Pullback | None:
             operands
         ) == len(step.inputs):
             return lambda gradients: [gradients[0]] * len(operands)
+    if step.name == "cat" and list(map(Value, step.inputs)) == arguments["tensors"]:
+        sizes = [program.shapes[value][arguments["dim"]] for value in step.inputs]
+        return lambda gradients: cast(Tensor, gradients[0]).split(sizes, arguments["dim"])
+    if step.name == "permute":
+        back = sorted(range(len(shape)), key=lambda axis: arguments["dims"][axis] % len(shape))
+        return lambda gradients: [cast(Tensor, gradients[0]).permute(back)]
+    if step.name in ("reshape", "flatten", "squeeze", "unsqueeze"):
+        return lambda gradients: [cast(Tensor, gradients[0]).reshape(shape)]
     if not isinstance(arguments.get("input"), Value):
         return None
     if step.name == "affine":

@@ -17,9 +17,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
+from xaiwsol.models.outputs import logits_in
 
 INPUT = 0
 _IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
+_SQUASHES = {"softmax", "log_softmax", "sigmoid"}
+_RESHAPES = {"reshape", "flatten", "squeeze"}
 _SHAPE_ONLY = {
     "new_zeros",
     "new_ones",
@@ -41,7 +44,7 @@ class Value(NamedTuple):
 Values = dict[int, Tensor]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     name: str
     function: Callable[..., Any]
@@ -65,7 +68,9 @@ class Program:
     shapes: list[torch.Size] = field(default_factory=list)
     # The output of each call of each module, in the order in which the calls return.
     modules: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    entries: dict[str, int] = field(default_factory=dict)  # the first value made in each module
     output: int = INPUT
+    returned: int = INPUT  # what the module returns, which may be probabilities or one logit
 
     def after(self, values: Iterable[int]) -> list[Step]:
         """The steps that depend on any of the values."""
@@ -80,7 +85,8 @@ class Program:
         """The values that every path from the input to the output runs through."""
         needed, cuts = {self.output}, set()
         for step in reversed(self.steps):
-            needed = needed.difference(step.outputs).union(step.inputs)
+            if needed.intersection(step.outputs):
+                needed = needed.difference(step.outputs).union(step.inputs)
             if len(needed) == 1:
                 cuts |= needed
         return cuts
@@ -147,6 +153,9 @@ class _Recorder(TorchDispatchMode):
                 "Build a new tensor there, with torch.cat for example."
             )
         return tensor.detach() if number is None else Value(number)
+
+    def note_entry(self, name: str, _module: nn.Module, _inputs: Any) -> None:
+        self.program.entries.setdefault(name, len(self.program.shapes))
 
     def note_module(self, name: str, _module: nn.Module, _inputs: Any, output: Any) -> None:
         if isinstance(output, Tensor) and output in self.numbers:
@@ -215,10 +224,13 @@ def _unfilled_conv2d(input: Tensor, weight: Tensor, **options: Any) -> Tensor:
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
     modes = [(part, part.training) for part in module.modules()]
+    fused_attention = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)  # that kernel has no gradient
     module.eval()
     try:
         yield
     finally:
+        torch.backends.mha.set_fastpath_enabled(fused_attention)
         for part, training in modes:
             part.training = training
 
@@ -231,20 +243,34 @@ def record(module: nn.Module, example: Tensor) -> Program:
         recorder = _Recorder(example)
         for name, part in module.named_modules():
             hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
+            hooks.enter_context(part.register_forward_pre_hook(partial(recorder.note_entry, name)))
         with recorder:
-            logits = module(example)
-    if (
-        not isinstance(logits, Tensor)
-        or logits not in recorder.numbers
-        or logits.shape[:-1] != example.shape[:1]
-    ):
-        raise InputError("The model must return one tensor of logits, images by classes.")
+            returned = logits_in(module(example), len(example))
+    if returned not in recorder.numbers:
+        raise InputError("The model's output does not follow from its input by torch's operations.")
     program = recorder.program
-    program.output = recorder.numbers[logits]
+    program.output = program.returned = recorder.numbers[returned]
     needed, steps = {program.output}, []
     for step in reversed(program.steps):
         if needed.intersection(step.outputs):
             needed.update(step.inputs)
             steps.append(step)
     program.steps = steps[::-1]
+
+    # Methods explain logits, so a closing softmax or sigmoid is looked through.
+    last = next((step for step in steps if step.name not in _RESHAPES), None)
+    if last and last.name in _SQUASHES:
+        (program.output,) = last.inputs
+    shape = program.shapes[program.output]
+    if len(shape) != 2 or shape[1] == 1:
+        arguments = {"input": Value(program.output), "images": len(example)}
+        program.output = len(program.shapes)
+        program.shapes.append(torch.Size([len(example), max(2, shape.numel() // len(example))]))
+        program.steps.append(Step("columns", _as_columns, arguments, (program.output,)))
     return program
+
+
+def _as_columns(input: Tensor, images: int) -> Tensor:
+    """A single logit speaks for class 1, and its negative for class 0."""
+    logits = input.reshape(images, -1)
+    return torch.cat([-logits, logits], 1) if logits.shape[1] == 1 else logits

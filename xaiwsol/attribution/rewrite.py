@@ -11,7 +11,13 @@ from xaiwsol.attribution.program import Program, Step, Value
 
 
 def _uses(program: Program) -> Counter[int]:
-    return Counter([program.output, *(value for step in program.steps for value in step.inputs)])
+    return Counter(
+        [
+            program.output,
+            program.returned,
+            *(value for step in program.steps for value in step.inputs),
+        ]
+    )
 
 
 def _is_constant(step: Step) -> bool:

@@ -15,10 +15,8 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
 
 @click.command()
 @click.argument("images", type=options.EXISTING)
-@click.option(
-    "--annotations", type=options.EXISTING, help="The truth: wsolevaluation's metadata folder."
-)
-@options.model_option
+@options.annotation_options("The truth: a file or a folder, in any known format.")
+@options.model_options
 @options.list_option(
     "--method",
     "methods",
@@ -53,6 +51,7 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
     metavar="I/N",
     help="Do every Nth sample, from the Ith. I counts from 0.",
 )
+@options.frame_option("frame")
 @click.option("--overwrite", is_flag=True, help="Replace runs of the same names.")
 @options.workspace_option
 def attribute(**request: Any) -> None:

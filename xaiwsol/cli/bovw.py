@@ -40,12 +40,12 @@ def bovw_train(form: str, **asked: Any) -> None:
 
     IMAGES has a folder for each class. Half of each trains, and the other half tests.
     """
-    from xaiwsol.cli.output import Stderr, as_json, write
+    from xaiwsol.cli.output import Stderr, write_records
     from xaiwsol.jobs.bovw_train import bovw_train
     from xaiwsol.report.bovw import precision_table
 
     model, records = bovw_train(**asked, monitor=Stderr())
-    write(as_json(records) if form == "json" else [precision_table(model, records)])
+    write_records(records, form, [precision_table(model, records)])
 
 
 @click.command("bovw-visualize")
@@ -53,9 +53,7 @@ def bovw_train(form: str, **asked: Any) -> None:
 @click.argument("images", type=options.EXISTING)
 @_class_option
 @_classifier_option("all of the model's")
-@click.option(
-    "--annotations", type=options.EXISTING, help="The truth. Only annotated photos are taken."
-)
+@options.annotation_options("The truth. Only annotated photos are taken.")
 @click.option("--name", help="The first part of the runs' names.  [default: the model's name]")
 @options.format_option("table", "json")
 @click.option("-o", "--output", type=options.NEW_FOLDER, help="Draw pictures into this folder.")
@@ -67,13 +65,13 @@ def bovw_visualize(form: str, **asked: Any) -> None:
     IMAGES is a photo or a folder, of which the model's training photos are left out. A folder's
     maps become the runs NAME/CLASSIFIER.
     """
-    from xaiwsol.cli.output import Stderr, as_json, fail_if_left_out, write
+    from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
     from xaiwsol.jobs.bovw_visualize import Visualization, bovw_visualize
     from xaiwsol.report.bovw import bias_records, bias_tables
 
     tallies, left_out = bovw_visualize(options.workspace(), Visualization(**asked), Stderr())
     records = bias_records(tallies)
-    write(as_json(records) if form == "json" else bias_tables(records))
+    write_records(records, form, bias_tables(records))
     fail_if_left_out(left_out)
 
 
@@ -93,16 +91,11 @@ def bovw_visualize(form: str, **asked: Any) -> None:
 @options.workspace_option
 def bovw_evaluate(form: str, **asked: Any) -> None:
     """Give each photo's confidence, or compare groups of photos."""
-    from xaiwsol.cli.output import Stderr, as_json, fail_if_left_out, write
+    from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
     from xaiwsol.jobs.bovw_evaluate import bovw_evaluate
     from xaiwsol.report.bovw import confidence_table, group_table
-    from xaiwsol.report.records import as_csv
 
     records, left_out = bovw_evaluate(**asked, monitor=Stderr())
-    if form == "json":
-        write(as_json(records))
-    elif form == "csv":
-        write(as_csv([{k: v for k, v in record.items() if k != "photos"} for record in records]))
-    else:
-        write([group_table(records) if asked["groups_path"] else confidence_table(records)])
+    table = group_table(records) if asked["groups_path"] else confidence_table(records)
+    write_records(records, form, [table])
     fail_if_left_out(left_out)

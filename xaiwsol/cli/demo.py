@@ -3,16 +3,17 @@ import shlex
 import click
 
 from xaiwsol.cli import options
+from xaiwsol.models.choice import ModelChoice
 
 
 @click.command()
-@options.model_option
+@options.model_options
 @options.workspace_option
-def demo(model: str) -> None:
+def demo(model: ModelChoice) -> None:
     """Run the main job on synthetic scenes, with nothing to prepare."""
     from xaiwsol.cli.output import Stderr, write
     from xaiwsol.jobs.demo import PICTURE, SCENES, demo
-    from xaiwsol.report.scores import report_tables
+    from xaiwsol.report.comparison import report_tables
 
     workspace, monitor = options.workspace(), Stderr()
     monitor.note(

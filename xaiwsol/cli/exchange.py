@@ -7,22 +7,35 @@ from xaiwsol.cli import options
 
 
 @click.command("import-heatmaps")
-@click.argument("maps", type=options.FOLDER)
-@click.option("--annotations", type=options.EXISTING, required=True, help="The truth.")
+@click.argument("maps", type=options.EXISTING)
+@options.annotation_options("The truth.", required=True)
 @click.option("--name", required=True, help="The run's name.")
-@click.option("--images", "photos", type=options.FOLDER, help="Where the photos are, for pictures.")
+@click.option(
+    "--images",
+    "photos",
+    type=options.FOLDER,
+    help="The photos: for pictures, and for sizes that the annotations lack.",
+)
+@click.option(
+    "--predictions",
+    type=options.FILE,
+    help="A table of each image and its likeliest classes, for top1-loc and top5-loc.",
+)
+@options.frame_option("side")
 @click.option(
     "--normalize",
     type=click.Choice(["auto", "minmax", "none"]),
     default="auto",
-    help="auto scores 224×224 maps within [0, 1] as they are, and resizes and normalises others.",
+    help="auto scores frame-sized maps within [0, 1] as they are, and resizes and normalises "
+    "others.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace a run of that name.")
 @options.workspace_option
 def import_heatmaps(**request: Any) -> None:
     """Store heatmaps that another tool made.
 
-    MAPS holds <image id>.npy for each annotated image, such as val/a.JPEG.npy.
+    MAPS holds <image id>.npy for each annotated image, such as val/a.JPEG.npy, or .npz
+    or gray .png files. It may also be one .npz archive keyed by image id.
     """
     from xaiwsol.cli.output import Stderr, write
     from xaiwsol.jobs.exchange import import_heatmaps

@@ -8,7 +8,19 @@ from typing import Any, NoReturn
 import click
 
 from xaiwsol import __version__
-from xaiwsol.cli import attribute, bovw, demo, exchange, nbdt, report, runs, score
+from xaiwsol.cli import (
+    attribute,
+    bovw,
+    demo,
+    exchange,
+    layers,
+    misses,
+    nbdt,
+    plot,
+    report,
+    runs,
+    score,
+)
 from xaiwsol.cli.options import workspace_option
 from xaiwsol.errors import InputError, UsageError
 
@@ -60,6 +72,9 @@ for command in (
     bovw.bovw_train,
     bovw.bovw_visualize,
     bovw.bovw_evaluate,
+    misses.misses,
+    plot.plot,
+    layers.layers,
     runs.runs,
     runs.remove,
     demo.demo,

@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from xaiwsol.cli import options
+from xaiwsol.models.choice import ModelChoice
 
 
 @click.command("induce-tree")
-@options.model_option
+@options.model_options
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="The tree's JSON file.")
 @click.option(
     "--draw", type=options.file_ending(".svg", ".html"), help="Also draw it, to .svg or .html."
@@ -18,7 +19,9 @@ from xaiwsol.cli import options
 )
 @click.option("--overwrite", is_flag=True, help="Replace another tree in that file.")
 @options.workspace_option
-def induce_tree(model: str, output: Path, draw: Path | None, depth: int, overwrite: bool) -> None:
+def induce_tree(
+    model: ModelChoice, output: Path, draw: Path | None, depth: int, overwrite: bool
+) -> None:
     """Cluster a model's classes into a decision tree."""
     import rich
 
@@ -45,7 +48,7 @@ def _schedule(_ctx: click.Context, _parameter: click.Parameter, text: str) -> tu
 @click.command()
 @click.argument("train", type=options.FOLDER)
 @click.option("--val", type=options.FOLDER, help="Class folders to validate on.")
-@options.model_option
+@options.model_options
 @click.option(
     "--tree", type=options.EXISTING, help="[default: the model's own, or induced from it]"
 )
@@ -107,7 +110,7 @@ def finetune(form: str, **asked: Any) -> None:
 
 @click.command()
 @click.argument("image", type=options.FILE)
-@options.model_option
+@options.model_options
 @click.option(
     "--tree", type=options.EXISTING, help="[default: the model's own, or induced from it]"
 )

@@ -1,14 +1,17 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from xaiwsol.models.choice import ModelChoice
+
 if TYPE_CHECKING:
-    from xaiwsol.scoring.metrics import Variant
     from xaiwsol.store.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -18,6 +21,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+MOST_PIXELS = 4096  # along a side of the model's input, or of the frame
 POSITIVE = click.IntRange(min=1)
 
 
@@ -60,7 +64,7 @@ def workspace() -> "Workspace":
 
 
 def list_option(
-    *names: str, item: click.ParamType = click.STRING, **details: Any
+    *names: str, item: click.ParamType = click.STRING, unique: bool = True, **details: Any
 ) -> Callable[[F], F]:
     """An option that takes a comma-separated list, and may be repeated."""
 
@@ -70,7 +74,8 @@ def list_option(
         words = [word.strip() for text in given for word in text.split(",") if word.strip()]
         if given and not words:
             raise click.BadParameter("the list is empty.")
-        return tuple(dict.fromkeys(item.convert(word, parameter, ctx) for word in words))
+        values = [item.convert(word, parameter, ctx) for word in words]
+        return tuple(dict.fromkeys(values) if unique else values)
 
     return click.option(*names, multiple=True, callback=split, **details)
 
@@ -94,11 +99,94 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-model_option = click.option(
-    "--model",
-    default="resnet50.tv_in1k",
-    metavar="SPEC",
-    help="A timm name, or a finetune folder: DIR or DIR/epoch-N.",
+def _bundle(name: str, build: Callable[..., Any], *keys: str) -> Callable[[Any], Any]:
+    """Hands the command several options as one argument."""
+
+    def decorate(command: Any) -> Any:
+        @wraps(command)
+        def bundled(**given: Any) -> Any:
+            value = build(*(given.pop(key) for key in keys))
+            return command(**given, **{name: value})
+
+        return bundled
+
+    return decorate
+
+
+def _input_size(
+    _ctx: click.Context, _parameter: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)(?:[x×](\d+))?", text.lower())
+    if not match or not all(8 <= int(side) <= MOST_PIXELS for side in match.groups() if side):
+        raise click.BadParameter(f"give N or WIDTHxHEIGHT, from 8 to {MOST_PIXELS}.")
+    return int(match[2] or match[1]), int(match[1])
+
+
+model_options = together(
+    click.option(
+        "--model",
+        default="resnet50.tv_in1k",
+        metavar="SPEC",
+        help="A timm name, torchvision:NAME, file.py:function, or a finetune folder: DIR or "
+        "DIR/epoch-N.",
+    ),
+    click.option("--weights", type=EXISTING, help="A checkpoint to load into the model."),
+    click.option(
+        "--classes", type=FILE, help="The names of the model's classes, one on each line."
+    ),
+    click.option(
+        "--input-size", callback=_input_size, metavar="N|WxH", help="[default: the model's own]"
+    ),
+    list_option(
+        "--mean",
+        item=click.FLOAT,
+        unique=False,
+        metavar="R,G,B",
+        help="For photos scaled to [0, 1].  [default: the model's own]",
+    ),
+    list_option(
+        "--std",
+        item=click.FloatRange(min=0, min_open=True),
+        unique=False,
+        metavar="R,G,B",
+        help="Likewise, the deviation.",
+    ),
+    _bundle("model", ModelChoice, "model", "weights", "classes", "input_size", "mean", "std"),
+)
+
+
+def annotation_options(text: str, required: bool = False) -> Callable[[F], F]:
+    def build(path: Path | None, labels: Path | None) -> Any:
+        if path is None:
+            if labels:
+                raise click.UsageError("--labels needs --annotations.")
+            return None
+        from xaiwsol.data.annotations import Annotations
+
+        return Annotations(path, labels)
+
+    return together(
+        click.option("--annotations", type=EXISTING, required=required, help=text),
+        click.option(
+            "--labels",
+            type=FILE,
+            help="A table of label,class that maps the labels to the model's classes.",
+        ),
+        _bundle("annotations", build, "annotations", "labels"),
+    )
+
+
+def frame_option(name: str) -> Callable[[F], F]:
+    text = "The side of the frame in which maps and truth meet."
+    return click.option(
+        "--frame", name, type=click.IntRange(16, MOST_PIXELS), default=224, metavar="N", help=text
+    )
+
+
+photos_option = click.option(
+    "--images", "photos", type=FOLDER, help="Where the photos are, if they have moved."
 )
 device_option = click.option(
     "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: the best present]"
@@ -115,10 +203,21 @@ partial_option = click.option(
 )
 
 
-def variant_options(metrics: str) -> Callable[[F], F]:
+def query_options(metrics: str) -> Callable[[F], F]:
+    """The runs and how to score them, as the argument `query`."""
+
+    def build(*values: Any) -> Any:
+        from xaiwsol.jobs.score import Query
+
+        return Query(*values)
+
     return together(
+        click.argument("runs", metavar="[RUN]...", nargs=-1),
         list_option(
-            "--metric", "metrics", metavar="M,…", help=f"v1, v2 or v2.1.  [default: {metrics}]"
+            "--metric",
+            "metrics",
+            metavar="M,…",
+            help=f"v1, v2, v2.1, top1-loc, top5-loc, pointing or pxap.  [default: {metrics}]",
         ),
         list_option(
             "--delta",
@@ -129,13 +228,29 @@ def variant_options(metrics: str) -> Callable[[F], F]:
         ),
         click.option("--tau-step", type=float, default=0.01, metavar="S", help="The step of τ."),
         click.option("--tau", type=float, metavar="T", help="Score at this τ, not at the best."),
+        click.option(
+            "--tau-from",
+            metavar="RUN",
+            help="Take τ from a held-out run. Several are paired by method and layer.",
+        ),
+        click.option(
+            "--tolerance",
+            type=float,
+            default=15,
+            metavar="N",
+            help="For pointing, in the photo's pixels.",
+        ),
         partial_option,
+        _bundle(
+            "query",
+            build,
+            "runs",
+            "metrics",
+            "deltas",
+            "tau_step",
+            "tau",
+            "tau_from",
+            "tolerance",
+            "partial",
+        ),
     )
-
-
-def variants(
-    metrics: Sequence[str], deltas: Sequence[int], tau_step: float, tau: float | None
-) -> list["Variant"]:
-    from xaiwsol.scoring.metrics import Variant
-
-    return list(dict.fromkeys(Variant.of(metric, deltas, tau_step, tau) for metric in metrics))

@@ -15,6 +15,9 @@ import click
 from xaiwsol.errors import InputError
 from xaiwsol.files import write_text
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.report.markup import MARKUPS
+from xaiwsol.report.records import Record, as_csv, flattened, score_records
+from xaiwsol.report.sheet import Sheet
 from xaiwsol.report.table import Table
 from xaiwsol.report.terminal import print_tables, printable
 
@@ -71,6 +74,29 @@ def write(content: str | Sequence[Table], output: Path | None = None) -> None:
         write_text(output, text.getvalue())
     else:
         print_tables(content)
+
+
+def write_records(records: Sequence[Record], form: str, tables: Sequence[Table]) -> None:
+    if form == "csv":
+        write(as_csv([{k: v for k, v in r.items() if not isinstance(v, dict)} for r in records]))
+    else:
+        write(as_json(records) if form == "json" else tables)
+
+
+def write_sheet(
+    sheet: Sheet,
+    form: str,
+    tables: Callable[[Sheet], Sequence[Table]],
+    curves: bool = False,
+    output: Path | None = None,
+) -> None:
+    """The runs that could be scored, and then an error for those that could not."""
+    if sheet.lines and form in ("json", "csv"):
+        records = score_records(sheet, curves)
+        write(as_json(records) if form == "json" else as_csv(list(flattened(records))), output)
+    elif sheet.lines:
+        write(tables(sheet) if form == "table" else MARKUPS[form](tables(sheet)), output)
+    fail_if_left_out(sheet.left_out)
 
 
 def as_json(records: Sequence[Any]) -> str:

@@ -5,34 +5,47 @@ import click
 
 from xaiwsol.cli import options
 
+_BY_SUFFIX = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+
 
 @click.command()
-@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@options.query_options("v2.1, or pxap for masks")
 @click.option("--baseline", metavar="RUN", help="Show differences from this run.")
-@options.variant_options("v2.1")
-@options.format_option("table", "json", "csv")
+@click.option(
+    "--by-dataset", is_flag=True, help="One table, with methods as rows and data sets as columns."
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", *_BY_SUFFIX.values()], case_sensitive=False),
+    help="[default: by the file's extension, else table]",
+)
 @click.option("-o", "--output", type=options.NEW_FILE, help="Write to this file.")
+@options.photos_option
 @options.workspace_option
 def report(
-    runs: tuple[str, ...],
+    query: Any,
     baseline: str | None,
-    metrics: tuple[str, ...],
-    partial: bool,
-    form: str,
+    by_dataset: bool,
+    form: str | None,
     output: Path | None,
-    **variant: Any,
+    photos: Path | None,
 ) -> None:
-    """Compare runs: layers by methods, with models side by side."""
-    from xaiwsol.cli.output import Stderr, as_json, fail_if_left_out, write
-    from xaiwsol.jobs.score import Query, score
-    from xaiwsol.report.records import as_csv, flattened, score_records
-    from xaiwsol.report.scores import report_tables
+    """Compare runs, with intervals and the trivial baselines."""
+    from xaiwsol.cli.output import Stderr, fail_if_left_out, write, write_sheet
+    from xaiwsol.jobs.report import report
+    from xaiwsol.report.comparison import dataset_tables, report_tables
 
-    query = Query(runs, options.variants(metrics or ("v2.1",), **variant), baseline, partial)
-    sheet = score(options.workspace(), query, Stderr())
-    if sheet.rows and form == "table":
-        write(report_tables(sheet), output)
-    elif sheet.rows:
-        records = score_records(sheet)
-        write(as_json(records) if form == "json" else as_csv(list(flattened(records))), output)
-    fail_if_left_out(sheet.left_out)
+    form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
+    if form == "html":
+        from xaiwsol.jobs.page import report_page
+
+        sheet, page = report_page(
+            options.workspace(), query, baseline, by_dataset, photos, Stderr()
+        )
+        if page:
+            write(page, output)
+        fail_if_left_out(sheet.left_out)
+    else:
+        sheet = report(options.workspace(), query, baseline, Stderr())
+        write_sheet(sheet, form, dataset_tables if by_dataset else report_tables, output=output)

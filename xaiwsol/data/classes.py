@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
+from xaiwsol.data.text import read_text
 from xaiwsol.errors import UsageError, some, unknown
 
 WORDNET_ID = re.compile(r"n\d{8}")
@@ -12,6 +14,16 @@ WORDNET_ID = re.compile(r"n\d{8}")
 
 def _plain(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
+
+
+def read_names(path: Path) -> list[str]:
+    """A name on each line. A running number before each, as in CUB's file, is dropped."""
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    numbered = [re.fullmatch(r"(\d+)[\s,;:]+(.+)", line) for line in lines]
+    numbers = [int(match[1]) for match in numbered if match]
+    if numbers in (list(range(len(lines))), list(range(1, len(lines) + 1))):
+        return [match[2] for match in numbered if match]
+    return lines
 
 
 class Classes:
@@ -40,7 +52,9 @@ class Classes:
     def _by_name(self) -> dict[str, list[int]]:
         found = defaultdict(list)
         for index, names in enumerate(self.names):
-            for name in {*map(_plain, names)}:
+            for name in {
+                *map(_plain, [*names, ", ".join(n for n in names if not WORDNET_ID.fullmatch(n))])
+            } - {""}:
                 found[name].append(index)
         return dict(found)
 
@@ -57,6 +71,10 @@ class Classes:
     def index(self, label: str) -> int:
         found = self.meanings(label)
         if not found:
+            if label.startswith("#"):
+                raise UsageError(
+                    f"{label[1:]} is a class in the data set's own numbering, not the model's."
+                )
             raise unknown("class", label, map(self.name, range(len(self))))
         if len(found) > 1:
             raise UsageError(f"'{label}' may mean the classes {some(found)}. Give its number.")

@@ -5,9 +5,20 @@ from pathlib import Path
 
 from xaiwsol.data.ids import Ids
 from xaiwsol.data.text import read_table
-from xaiwsol.errors import some
 
-IMAGE_COLUMN = ("image", "imageid", "id", "file", "filename", "path", "photo")
+IMAGE_COLUMN = (
+    "image",
+    "filename",
+    "imagepath",
+    "imagename",
+    "file",
+    "filepath",
+    "path",
+    "photo",
+    "imageid",
+    "imageindex",
+    "id",
+)
 
 
 def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
@@ -16,16 +27,11 @@ def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
     spelling: dict[str, str] = {}
     for row in read_table(path, {"image": IMAGE_COLUMN, "group": ("group",)}):
         written, group = row.cells
-        found = ids.meanings(written)
-        if len(found) != 1:
-            raise row.error(
-                f"'{written}' may mean {some(found)}; add its folder"
-                if found
-                else f"there is no photo '{written}'"
-            )
+        if not (image := ids.at_most_one(row)):
+            raise row.error(f"there is no photo '{written}'")
         if not group:
             raise row.error(f"{written} has no group")
         group = spelling.setdefault(group.casefold(), group)
-        if groups.setdefault(found[0], group) != group:
-            raise row.error(f"{written} is already in the group {groups[found[0]]}")
+        if groups.setdefault(image, group) != group:
+            raise row.error(f"{written} is already in the group {groups[image]}")
     return groups

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from xaiwsol.data.text import clean_id
+from xaiwsol.data.text import Row, clean_id
+from xaiwsol.errors import some
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
@@ -14,6 +15,10 @@ PHOTO_SUFFIXES = frozenset(
 def without_suffix(image: str) -> str:
     stem, dot, suffix = image.rpartition(".")
     return stem if f"{dot}{suffix}".lower() in PHOTO_SUFFIXES else image
+
+
+def names_a_photo(text: str) -> bool:
+    return without_suffix(text) != text
 
 
 def _endings(image: str) -> Iterator[str]:
@@ -38,6 +43,13 @@ class Ids:
             for ending in _endings(key):
                 endings[ending].append(image)
         return whole, endings
+
+    def at_most_one(self, row: Row) -> str | None:
+        """The image that a row's first cell names."""
+        found = self.meanings(row.cells[0])
+        if len(found) > 1:
+            raise row.error(f"'{row.cells[0]}' may mean {some(found)}; add its folder or extension")
+        return found[0] if found else None
 
     def meanings(self, written: str) -> list[str]:
         """The images that it may mean. Folders that both sides name must agree."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 Box = tuple[float, float, float, float]
 Size = tuple[int, int]
 Key = tuple[str, str]
+FRAME = 224
+TINY = 5  # pixels of the frame
 
 
 class Sample(NamedTuple):
@@ -17,6 +19,7 @@ class Sample(NamedTuple):
     labels: tuple[str, ...] = ()  # each box's class as the annotations write it, or ""
     # The class to explain and find, where an image has one sample for each of its classes.
     subject: str = ""
+    mask: bytes | None = None  # in the run's frame, as `masks.pack` gives it
 
     @property
     def key(self) -> Key:
@@ -30,4 +33,10 @@ def box_fault(box: Sequence[float], size: Size) -> str | None:
         return "is inverted (the order is x0, y0, x1, y1)"
     if x1 < 0 or y1 < 0 or x0 > size[0] or y0 > size[1]:
         return f"lies outside its {size[0]}×{size[1]} image"
+    if x1 > 1.1 * size[0] + 2 or y1 > 1.1 * size[1] + 2:
+        swapped = x1 <= size[1] + 1 and y1 <= size[0] + 1
+        hint = "are width and height swapped?" if swapped else "is it meant for another size?"
+        return f"reaches far beyond its {size[0]}×{size[1]} image; {hint}"
+    if 0 < max(x1, y1) <= 1 < min(size) and (x1 % 1 or y1 % 1):
+        return "is in fractions of the image, not in pixels"
     return None

@@ -9,15 +9,33 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from xaiwsol.data.samples import Box
 from xaiwsol.errors import InputError
 
 MAX_BYTES = 2**31
+_WHOLE = re.compile(r"(0|[1-9]\d*)([.,]0+)?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
+    _check_size(path)
+    return path.read_bytes()
+
+
+def _check_size(path: Path) -> None:
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES >> 30} GB. Split it.")
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GB.")
+
+
+def child(folder: Path, name: str) -> Path:
+    """The entry of that name, in any letter case."""
+    if (folder / name).exists() or not folder.is_dir():
+        return folder / name
+    return next((p for p in folder.iterdir() if p.name.lower() == name.lower()), folder / name)
+
+
+def read_text(path: Path) -> str:
+    _check_size(path)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -43,11 +61,35 @@ def clean_id(text: str) -> str:
 
 class Row(NamedTuple):
     path: Path
-    line: int
+    line: int | str  # or the name of an entry
     cells: list[str]
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.path}, line {self.line}: {cause}.")
+        spot = f"line {self.line}" if isinstance(self.line, int) else self.line
+        return InputError(f"{self.path}, {spot}: {cause}{'' if cause.endswith('?') else '.'}")
+
+    def box(self, first: int) -> Box:
+        try:
+            x0, y0, x1, y1 = map(float, self.cells[first : first + 4])
+            if math.isfinite(x0 + y0 + x1 + y1):
+                return x0, y0, x1, y1
+        except ValueError:
+            pass
+        return (
+            self.number(first),
+            self.number(first + 1),
+            self.number(first + 2),
+            self.number(first + 3),
+        )
+
+    def label(self, column: int) -> str:
+        """A spreadsheet may have turned 65 into 65.0."""
+        text = self.cells[column]
+        return (
+            str(int(match[1]))
+            if (match := _WHOLE.fullmatch(text))
+            else unicodedata.normalize("NFC", text)
+        )
 
     def number(self, column: int) -> float:
         text = self.cells[column] if column < len(self.cells) else ""
@@ -60,11 +102,12 @@ class Row(NamedTuple):
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise self.error(f"column {column + 1} should hold a number, not '{text}'")
+            raise self.error(f"expected a number, but found '{text}'")
         return value
 
     def whole(self, column: int, least: int = 0) -> int:
-        value = self.number(column)
+        text = self.cells[column]
+        value = int(text) if text.isdecimal() else self.number(column)
         if not least <= value < 2**31 or value % 1:
             raise self.error(f"'{self.cells[column]}' should be a whole number from {least}")
         return int(value)
@@ -74,21 +117,33 @@ class Row(NamedTuple):
         return any(_NUMBER.fullmatch(cell) for cell in self.cells)
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_words(path: Path) -> list[Row]:
+    """The rows of a file whose columns are set apart by white space."""
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return [
+        Row(path, n, words) for n, line in lines if (words := line.split()) and words[0][0] != "#"
+    ]
+
+
+def read_rows(path: Path, columns: bool = True) -> list[Row]:
     """The rows that hold anything, without spaces around cells or empty cells at the end."""
     lines = read_text(path).split("\n")
     sample = [line for line in lines[:200] if line.strip()]
     # A comma loses a tie: beside semicolons or tabs it is a decimal sign.
-    delimiter = max("\t;,|", key=lambda sign: sum(sign in line for line in sample))
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    delimiter = max(
+        "\t;,|" if columns else "\t", key=lambda sign: sum(sign in line for line in sample)
+    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = []
     try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
+        for number, cells in enumerate(reader, 1):
+            if reader.line_num > number:  # it would swallow the rows that follow
+                raise Row(path, number, []).error("a quote is not closed on its line")
+            cells = list(map(str.strip, cells))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                rows.append(Row(path, reader.line_num, cells))
+                rows.append(Row(path, number, cells))
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
     return rows

@@ -1,15 +1,14 @@
 """`attribute`: photos in, runs of heatmaps out."""
 
 from xaiwsol import __version__
-from xaiwsol.attribution.baselines import BASELINES
 from xaiwsol.data import images
-from xaiwsol.data.annotations import by_label, like_run, read_annotations
+from xaiwsol.data.annotations import read_annotations
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
-from xaiwsol.jobs.filling import Plan, Work, check_settings, start_runs
+from xaiwsol.jobs.filling import Plan, Work, check_settings, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.request import Request
-from xaiwsol.scoring.frame import FRAME
+from xaiwsol.scoring.baselines import BASELINES
 from xaiwsol.store.heatmaps import Description, HeatmapStore, PartWriter
 from xaiwsol.store.names import group_of, select_one
 from xaiwsol.store.parts import Entry
@@ -21,12 +20,14 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
     samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
     name = request.run_name
-    settings = {"frame": FRAME, "normalize": "minmax"}
+    settings = {"frame": request.frame, "normalize": "minmax"}
     origin = {"images": str(request.images.resolve()), "xaiwsol": __version__}
+    origin["dataset"] = dataset_name(request.images, request.annotations)
+    note_truth(samples, request.frame, monitor)
     plans = [
         Plan(
             Description(f"{name}/{method}", settings | {"method": method}, origin),
-            0 if method == "center" else FRAME**2,
+            0 if method == "center" else request.frame**2,
         )
         for method in baselines
     ]
@@ -35,7 +36,9 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
     if request.model_methods or not baselines:
         ids = [sample.image for sample in samples]
         photos = (
-            images.locate(ids, request.images)
+            images.locate(
+                ids, request.images, request.annotations.path if request.annotations else None
+            )
             if request.annotations or request.like
             else images.find_files(request.images)
         )
@@ -70,19 +73,33 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
 
 
 def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
+    by_label = request.target == "label"
     if request.like:
-        if request.annotations:
-            raise UsageError("--like brings the run's truth with it. Leave out --annotations.")
-        like = store.run(select_one(request.like, store.names())).samples()
-        return like_run(like, request.target == "label")[: request.limit]
+        like = store.run(select_one(request.like, store.names()))
+        if request.annotations or like.description.settings["frame"] != request.frame:
+            raise UsageError(
+                "--like brings the run's truth with it. Leave out --annotations, and give the "
+                "run's --frame."
+            )
+        samples = like.samples()[: request.limit]
+        if not by_label or samples[0].subject:
+            return samples
+        if any(len(set(sample.labels)) != 1 or not sample.labels[0] for sample in samples):
+            raise UsageError(f"--target label needs one class for each sample of {like.name}.")
+        return [sample._replace(subject=sample.labels[0]) for sample in samples]
     if request.annotations:
-        samples = read_annotations(request.annotations, request.images)
-    else:
-        samples = [Sample(image) for image in images.find_files(request.images)]
-        if not samples:
-            raise InputError(f"{request.images} holds no images.")
-    samples = samples[: request.limit]
-    return by_label(samples) if request.target == "label" else samples
+        return read_annotations(
+            request.annotations,
+            request.images,
+            frame=request.frame,
+            by_label=by_label,
+            limit=request.limit,
+        )
+    if by_label:
+        raise UsageError("--target label needs --annotations.")
+    if not (found := images.find_files(request.images)):
+        raise InputError(f"{request.images} holds no images.")
+    return [Sample(image) for image in found][: request.limit]
 
 
 def _check_siblings(store: HeatmapStore, name: str, settings: dict[str, object]) -> None:

@@ -129,7 +129,7 @@ def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:
 
 
 def _checked_hash(path: Path, preset: Preset) -> str:
-    check_size(images.size_of(path), preset, path)
+    check_size(images.header(path)[0], preset, path)
     return content_hash(path.read_bytes())
 
 

@@ -15,15 +15,15 @@ from xaiwsol.bovw import bias
 from xaiwsol.bovw.explain import Evidence, explain
 from xaiwsol.bovw.model import Model
 from xaiwsol.bovw.words import Words
-from xaiwsol.data.annotations import by_label, read_annotations
+from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.data.images import locate
-from xaiwsol.data.samples import Sample
+from xaiwsol.data.samples import FRAME, Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.jobs.bovw_photos import Photo, Reader, check_class, unseen_photos
-from xaiwsol.jobs.filling import Plan, start_runs
+from xaiwsol.jobs.filling import Plan, dataset_name, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.report.bovw_pictures import WordSheet, draw_evidence, draw_means
-from xaiwsol.scoring.frame import FRAME, Frame
+from xaiwsol.scoring.frame import Frame
 from xaiwsol.store.heatmaps import Description, PartWriter
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
@@ -35,7 +35,7 @@ class Visualization:
     images: Path
     target: str | None
     classifiers: Sequence[str]
-    annotations: Path | None
+    annotations: Annotations | None
     name: str | None
     output: Path | None
     overwrite: bool
@@ -57,8 +57,7 @@ def bovw_visualize(
     model = Model.load(asked.model)
     check_class(model, asked.target)
     classifiers = model.classifiers(asked.classifiers)
-    photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
-    samples = _samples(model, asked, photos)
+    samples, photos = _samples(model, asked, monitor)
 
     lacking = {}
     # One photo is only looked at, unless a name asks to keep it.
@@ -81,7 +80,10 @@ def bovw_visualize(
         if asked.output:
             subject = f".{quote(label, safe='')}" if sample.image in shared else ""
             draw_evidence(
-                picture, label, evidence, asked.output / "photos" / f"{sample.image}{subject}.png"
+                picture,
+                label,
+                evidence,
+                asked.output / "photos" / f"{photos[sample.image].image}{subject}.png",
             )
         return _Seen(sample, label, picture, words, evidence)
 
@@ -117,19 +119,27 @@ def bovw_visualize(
     return tallies, reader.left_out()
 
 
-def _samples(model: Model, asked: Visualization, photos: Mapping[str, Photo]) -> list[Sample]:
+def _samples(
+    model: Model, asked: Visualization, monitor: Monitor
+) -> tuple[list[Sample], dict[str, Photo]]:
+    photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
     if asked.annotations:
-        annotated = read_annotations(asked.annotations, asked.images)
-        locate([sample.image for sample in annotated], asked.images)
+        annotated = read_annotations(asked.annotations, asked.images, by_label=not asked.target)
+        files = locate([sample.image for sample in annotated], asked.images, asked.annotations.path)
+        by_path = {photo.path: photo for photo in photos.values()}
+        photos = {image: by_path[path] for image, path in files.items() if path in by_path}
         samples = [sample for sample in annotated if sample.image in photos]
     else:
         samples = [Sample(image) for image in photos]
     if not asked.target:
+        # A label that the model does not know gives way to the photo's folder.
         samples = [
-            own
-            for sample in samples
-            for own in _for_own_classes(sample, photos[sample.image], model)
+            s
+            if s.subject in model.detectors
+            else s._replace(subject=photos[s.image].own_class or "")
+            for s in samples
         ]
+        samples = [sample for sample in samples if sample.subject != model.background]
         if strangers := [
             sample.image for sample in samples if sample.subject not in model.detectors
         ]:
@@ -141,15 +151,7 @@ def _samples(model: Model, asked: Visualization, photos: Mapping[str, Photo]) ->
         raise InputError(
             f"{asked.images} has no held-out photo to show. Check --annotations, or give --class."
         )
-    return samples
-
-
-def _for_own_classes(sample: Sample, photo: Photo, model: Model) -> list[Sample]:
-    if sample.labels and all(label in model.detectors for label in sample.labels):
-        return by_label([sample])
-    if photo.own_class and photo.own_class == model.background:
-        return []
-    return [sample._replace(subject=photo.own_class or "")]
+    return samples, photos
 
 
 def _plans(asked: Visualization, classifiers: Sequence[str]) -> list[Plan]:
@@ -161,6 +163,7 @@ def _plans(asked: Visualization, classifiers: Sequence[str]) -> list[Plan]:
     }
     origin = {
         "images": str(asked.images.resolve()),
+        "dataset": dataset_name(asked.images, None),
         "model": asked.model.name,
         "xaiwsol": __version__,
     }

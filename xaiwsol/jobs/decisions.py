@@ -8,9 +8,12 @@ import torch
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.data import images
+from xaiwsol.data.samples import FRAME
 from xaiwsol.jobs.trees import tree_for
+from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
+from xaiwsol.models.outputs import logits_in
 from xaiwsol.nbdt import TreeHead
 from xaiwsol.report.decisions import Decision, TreePath
 from xaiwsol.threads import batched
@@ -18,7 +21,7 @@ from xaiwsol.threads import batched
 
 def decisions(
     image: Path,
-    model: str,
+    model: ModelChoice,
     tree: Path | None,
     target: str | None,
     method: str,
@@ -30,10 +33,10 @@ def decisions(
     classifier = load_classifier(model)
     module, hierarchy = classifier.module.to(place), tree_for(classifier, tree)
     head = TreeHead(hierarchy).to(place)
-    pixels = images.resized(photo, *classifier.preprocessing.size)
+    pixels = classifier.preprocessing.pixels(photo)
     inputs = classifier.preprocessing.normalized(torch.tensor(pixels[None], device=place))
     with torch.no_grad():
-        logits = module(inputs)
+        logits = logits_in(module(inputs), 1)
     label = classifier.classes.index(target) if target else int(head(logits).argmax())
     probability = [1.0, *head.branches(logits)[0].exp().tolist()]  # by node
     nodes = [n for n in hierarchy.path(label) if len(hierarchy.children[hierarchy.parent[n]]) > 1]
@@ -64,5 +67,11 @@ def decisions(
         )
     name = classifier.classes.name
     return TreePath(
-        image.name, name(label), name(int(logits.argmax())), steps, pixels, maps, str(cells[0])
+        image.name,
+        name(label),
+        name(int(logits.argmax())),
+        steps,
+        images.resized(photo, FRAME, FRAME),
+        maps,
+        str(cells[0]),
     )

@@ -1,14 +1,16 @@
 """`demo`: the main job on synthetic scenes."""
 
+from xaiwsol.data.annotations import Annotations
 from xaiwsol.data.scenes import write_scenes
 from xaiwsol.jobs.attribute import attribute
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.report import report
 from xaiwsol.jobs.request import Request
-from xaiwsol.jobs.score import Query, score
+from xaiwsol.jobs.score import Query
 from xaiwsol.jobs.views import views
+from xaiwsol.models.choice import ModelChoice
 from xaiwsol.report.gallery import draw_gallery
 from xaiwsol.report.sheet import Sheet
-from xaiwsol.scoring.metrics import Variant
 from xaiwsol.store.workspace import Workspace
 
 SCENES = 48
@@ -16,17 +18,19 @@ PICTURE = "demo.png"
 _SHOWN = ("gradcam/4", "saliency/3", "deeplift/3", "gbp/3", "saliency/0")
 
 
-def demo(workspace: Workspace, model: str, monitor: Monitor) -> Sheet:
+def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
     scenes = workspace.folder / "demo-scenes"
     write_scenes(scenes, SCENES)
-    names = attribute(workspace, Request(scenes, scenes / "metadata", model, name="demo"), monitor)
-    sheet = score(workspace, Query(names, [Variant.of("v2.1")], "demo/gradcam/4"), monitor)
-    scores = {row.result.run: row.scores["v2.1"] for row in sheet.rows}
+    names = attribute(
+        workspace, Request(scenes, Annotations(scenes / "metadata"), model, name="demo"), monitor
+    )
+    sheet = report(workspace, Query(names), "demo/gradcam/4", monitor)
+    scores = {line.result.run: line.score for line in sheet.lines}
     columns = {}
     for cell in _SHOWN:
         run, result = workspace.heatmaps.run(f"demo/{cell}"), scores[f"demo/{cell}"]
         columns[f"{cell}\nV2.1 = {result.value:.1f}"] = views(
-            run, run.samples()[:4], scenes, result.deltas[1].tau
+            run, run.samples()[:4], result.deltas[1].tau
         )
     caption = (
         "Synthetic scenes. Green: the true box. White: the heatmap's box at the best τ for δ = 50."

@@ -1,6 +1,7 @@
 """`import-heatmaps` and `export-heatmaps`: folders of `<image id>.npy`, as for wsolevaluation."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from xaiwsol import __version__
 from xaiwsol.data import heatmaps, images
-from xaiwsol.data.annotations import read_annotations
-from xaiwsol.errors import InputError
+from xaiwsol.data.annotations import Annotations, read_annotations
+from xaiwsol.data.classes import Classes
+from xaiwsol.data.labels import read_predictions
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
 from xaiwsol.files import atomic, check_space
-from xaiwsol.jobs.filling import Plan, start_runs
+from xaiwsol.jobs.filling import Plan, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.scoring import frame_of, incomplete
-from xaiwsol.scoring.frame import FRAME, Frame, choose_frame
+from xaiwsol.scoring.frame import Frame, choose_frame
 from xaiwsol.store.heatmaps import Description, PartWriter
 from xaiwsol.store.names import check_name, select_one
 from xaiwsol.store.parts import Entry
@@ -25,55 +29,91 @@ from xaiwsol.threads import ordered_map
 def import_heatmaps(
     workspace: Workspace,
     maps: Path,
-    annotations: Path,
+    annotations: Annotations,
     name: str,
+    photos: Path | None,
+    predictions: Path | None,
+    normalize: str,
+    side: int,
+    overwrite: bool,
     monitor: Monitor,
-    photos: Path | None = None,
-    normalize: str = "auto",
-    overwrite: bool = False,
 ) -> None:
     check_name(name)
-    samples = read_annotations(annotations, photos)
-    files = images.locate([sample.image for sample in samples], maps, ".npy")
+    samples = read_annotations(annotations, photos, frame=side, upright=False)
+    note_truth(samples, side, monitor)
+    sources = heatmaps.find_heatmaps(maps, [sample.image for sample in samples])
+    classes, guesses = _guesses(predictions, samples) if predictions else (None, {})
 
     def load(image: str) -> tuple[int, np.ndarray]:
-        content = files[image].read_bytes()
-        return images.checksum(content), heatmaps.decode(content, files[image])
+        content = sources[image].read()
+        return images.checksum(content), heatmaps.decode(content, sources[image].name)
+
+    def inspect(image: str) -> tuple[int, bool, int]:
+        checksum, heatmap = load(image)
+        return checksum, Frame(side).holds(heatmap), heatmap.nbytes
 
     # Every map is read once before any is stored, so that a bad one changes nothing.
     checksums, size = {}, 0
     ready: list[str] = []
     raw: list[str] = []
-    with monitor.progress("Checking", len(files)) as advance:
-        for image, (checksum, heatmap) in zip(files, ordered_map(load, files), strict=True):
-            (ready if Frame().holds(heatmap) else raw).append(str(files[image]))
+    with monitor.progress("Checking", len(sources)) as advance:
+        for image, (checksum, fits, length) in zip(
+            sources, ordered_map(inspect, sources), strict=True
+        ):
+            (ready if fits else raw).append(sources[image].name)
             checksums[image] = checksum
-            size += heatmap.nbytes
+            size += length
             advance(1)
-    frame = choose_frame(FRAME, normalize, ready, raw)
-    monitor.note(
-        "The maps are scored as they are."
-        if frame.normalize == "none"
-        else "The maps are resized and min-max normalised to be scored."
-    )
+    frame = choose_frame(side, normalize, ready, raw)
+    as_given = frame.normalize == "none"
+    monitor.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
 
-    origin = {"maps": str(maps.resolve()), "xaiwsol": __version__}
+    origin = {
+        "maps": str(maps.resolve()),
+        "dataset": dataset_name(photos, annotations),
+        "xaiwsol": __version__,
+    }
     if photos:
         origin["images"] = str(photos.resolve())
-    settings = {"frame": frame.size, "normalize": frame.normalize, "imported": True}
-    plan = Plan(Description(name, settings, origin), size // len(files))
+    settings = {
+        "frame": frame.size,
+        "normalize": frame.normalize,
+        "imported": True,
+        "predictions": classes
+        and images.checksum(repr((classes.names, sorted(guesses.items()))).encode()),
+    }
+    plan = Plan(Description(name, settings, origin, classes), size // len(sources))
     work = start_runs(
         workspace.heatmaps, [plan], samples, checksums.__getitem__, monitor, overwrite
     )
     with PartWriter() as writer, monitor.progress("Storing", len(work)) as advance:
         loaded = ordered_map(load, (item.sample.image for item in work))
         for item, (checksum, heatmap) in zip(work, loaded, strict=True):
-            if checksum != checksums[item.sample.image]:
-                raise InputError(
-                    f"{files[item.sample.image]} changed during the import. Repeat it."
-                )
-            writer.add(item.runs[0], Entry(item.sample.key, checksum), heatmap)
+            image = item.sample.image
+            if checksum != checksums[image]:
+                raise InputError(f"{sources[image].name} changed during the import. Repeat it.")
+            writer.add(
+                item.runs[0], Entry(item.sample.key, checksum, top5=guesses.get(image, ())), heatmap
+            )
             advance(1)
+
+
+def _guesses(path: Path, samples: Sequence[Sample]) -> tuple[Classes, dict[str, list[int]]]:
+    guesses = read_predictions(path, [sample.image for sample in samples])
+    labels = {label.removeprefix("#") for sample in samples for label in sample.labels} - {""}
+    guessed = {guess for own in guesses.values() for guess in own}
+    names = {name.casefold(): name for name in sorted(guessed) + sorted(labels)}
+    if len(names) == len(guessed) + len(labels):
+        raise InputError(
+            f"No class in {path} ({some(sorted(guessed))}) is among the labels "
+            f"({some(sorted(labels))}). Map the labels to its classes with --labels."
+        )
+    # These predictions are of the same data set, so its own numbering holds for them.
+    classes = Classes([[name, f"#{name}"] for name in names.values()])
+    number = {key: index for index, key in enumerate(names)}
+    return classes, {
+        image: [number[guess.casefold()] for guess in own] for image, own in guesses.items()
+    }
 
 
 def export_heatmaps(

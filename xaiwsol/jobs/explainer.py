@@ -12,6 +12,7 @@ from xaiwsol.attribution.engine import check_cells
 from xaiwsol.attribution.methods import Cell, choose_cells
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
+from xaiwsol.data.text import read_bytes
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.filling import Plan, Work
 from xaiwsol.jobs.monitor import Monitor
@@ -40,7 +41,9 @@ class Explainer:
         named = request.target in ("predicted", "label")
         self.target = request.target if named else classifier.classes.index(request.target)
         self.subjects = {
-            label: self._class_of(label) for label in {s.subject for s in samples} - {""}
+            label: self._class_of(label)
+            for label in sorted({s.subject for s in samples} - {""})
+            if self.target == "label"
         }
         self.settings: dict[str, Any] = {
             "weights": classifier.weights_hash(),
@@ -54,18 +57,25 @@ class Explainer:
             self.head = TreeHead(hierarchy).to(self.device)
             self.settings["tree"] = hierarchy.digest()
         classifier.module.to(self.device)
-        self.blank = self._input([np.zeros((*classifier.preprocessing.size, 3), np.uint8)])
+        self.blank = classifier.preprocessing.blank().to(self.device)
 
     def __str__(self) -> str:
-        return (
-            f"{self.classifier.name} on {self.device}: photos are {self.classifier.preprocessing}."
+        model = self.classifier
+        text = (
+            f"{model.name}, {len(model.classes):,} classes, on {self.device}. Photos are "
+            f"{model.preprocessing}."
         )
+        assumed = " The model does not state these, so they are ImageNet's: check --mean and --std."
+        return text + assumed if model.assumed_preprocessing else text
 
     def _class_of(self, label: str) -> int:
         try:
             return self.classifier.classes.index(label)
         except InputError as error:
-            raise InputError(f"A label does not fit {self.classifier.name}. {error}") from None
+            raise InputError(
+                f"A label does not fit {self.classifier.name}. {error} Map the labels with "
+                "--labels, or name the model's classes with --classes."
+            ) from None
 
     def plans(self, name: str, settings: dict[str, Any], origin: dict[str, Any]) -> list[Plan]:
         origin = origin | {"model": self.classifier.name}
@@ -136,10 +146,8 @@ class Explainer:
 
     def _load(self, item: Work, path: Path) -> _Photo | Exception:
         try:
-            content = path.read_bytes()
-            pixels = images.resized(
-                images.decode(content, path), *self.classifier.preprocessing.size
-            )
+            content = read_bytes(path)
+            pixels = self.classifier.preprocessing.pixels(images.decode(content, path))
         except (InputError, OSError) as error:
             return error
         return _Photo(item, images.checksum(content), pixels)

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
+from xaiwsol.data.annotations import Annotations
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.files import check_space
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.report.sheet import tiny_note
+from xaiwsol.scoring.frame import count_tiny
 from xaiwsol.store.heatmaps import Description, HeatmapStore, Index, Run
 from xaiwsol.store.names import check_name
 from xaiwsol.store.truth import Truth
@@ -26,6 +30,32 @@ class Plan:
 class Work:
     sample: Sample
     runs: list[Run]  # those that lack its map
+
+
+def dataset_name(images: Path | None, annotations: Annotations | None) -> str:
+    """The nearest folder's name that says more than what kind of files it holds."""
+    plain = {
+        "images",
+        "jpegimages",
+        "metadata",
+        "annotations",
+        "masks",
+        "labels",
+        "voc",
+        "yolo",
+        "101_objectcategories",
+    }
+    path = (images or (annotations.path if annotations else Path())).resolve()
+    return next(
+        (p.name for p in (path, *path.parents) if p.is_dir() and p.name.lower() not in plain), ""
+    )
+
+
+def note_truth(samples: Sequence[Sample], frame: int, monitor: Monitor) -> None:
+    if bare := sum(1 for sample in samples if sample.size and not sample.boxes):
+        monitor.note(f"{bare:,} images have no object, and are left out of the box metrics.")
+    if tiny := count_tiny(samples, frame):
+        monitor.note(tiny_note(tiny))
 
 
 def start_runs(

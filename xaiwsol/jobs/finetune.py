@@ -20,6 +20,7 @@ from xaiwsol.files import check_space
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.trees import load_tree, tree_for
 from xaiwsol.models.checkpoint import Checkpoints, State, load_state, save_state
+from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.devices import choose_device, keep_freed_memory
 from xaiwsol.models.heads import replace_head
@@ -42,7 +43,7 @@ Folders = Mapping[str, Mapping[str, Path]]
 class Training:
     train: Path
     val: Path | None
-    model: str
+    model: ModelChoice
     tree: Path | None
     epochs: int
     batch_size: int | None
@@ -69,7 +70,7 @@ def finetune(asked: Training, monitor: Monitor) -> tuple[dict[str, Any], int]:
     classifier = (
         start
         if keeps_head
-        else replace(start, classes=Classes([[name] for name in train]), new_head=True, tree=None)
+        else replace(start, classes=Classes([[name] for name in train]), tree=None)
     )
     hierarchy = load_tree(asked.tree, classifier) if asked.tree else None
 
@@ -196,9 +197,7 @@ def _spread(photos: Sequence[Labelled], most: int) -> Sequence[Labelled]:
 
 def _chunk_size(classifier: Classifier, device: torch.device) -> int:
     """How many photos' activations fit the memory at once."""
-    program = record(
-        classifier.module, torch.zeros(1, 3, *classifier.preprocessing.size, device=device)
-    )
+    program = record(classifier.module, classifier.preprocessing.blank().to(device))
     each = 4 * sum(shape.numel() for shape in program.shapes)
     budget = torch.cuda.mem_get_info(device)[0] * 0.8 if device.type == "cuda" else _CPU_CHUNK_BYTES
     return int(np.clip(budget // each, 8, 256))
@@ -225,7 +224,6 @@ def _card(
 ) -> dict[str, Any]:
     return {
         "architecture": classifier.architecture,
-        "new_head": classifier.new_head,
         "preprocessing": classifier.preprocessing.record(),
         "recipe": {
             key: list(value) if isinstance(value, tuple) else value
@@ -247,7 +245,7 @@ def _resumable(
     checkpoints: Checkpoints, card: Mapping[str, Any], recipe: Recipe, asked: Training
 ) -> dict[str, Any] | None:
     """The card of the training to go on with, if there is one."""
-    source = Checkpoints.named_by(asked.model)
+    source = Checkpoints.named_by(str(asked.model.weights or asked.model.spec))
     if source and source[0].folder.resolve() == asked.output.resolve():
         raise InputError(
             f"{asked.output} holds the model to start from. Choose another folder for -o."

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from xaiwsol.attribution.baselines import BASELINES
+from xaiwsol.data.annotations import Annotations
+from xaiwsol.data.samples import FRAME
+from xaiwsol.models.choice import ModelChoice
+from xaiwsol.scoring.baselines import BASELINES
 
 
 @dataclass(frozen=True)
 class Request:
     images: Path
-    annotations: Path | None
-    model: str
+    annotations: Annotations | None
+    model: ModelChoice
     methods: tuple[str, ...] = ()
     layers: tuple[str, ...] = ()
     target: str = "predicted"
@@ -21,6 +24,7 @@ class Request:
     device: str | None = None
     batch_size: int | None = None
     shard: tuple[int, int] = (0, 1)
+    frame: int = FRAME
     overwrite: bool = False
 
     @property
@@ -29,7 +33,4 @@ class Request:
 
     @property
     def run_name(self) -> str:
-        if self.name is not None:
-            return self.name
-        path = Path(self.model).resolve()
-        return f"{path.parent.name}-{path.stem}" if path.name.startswith("epoch-") else path.name
+        return self.model.short_name if self.name is None else self.name

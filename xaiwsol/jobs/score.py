@@ -1,107 +1,129 @@
-"""`score` and `report`: the chosen runs under the chosen variants."""
+"""`score`: the chosen runs under the chosen metrics."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from xaiwsol.data.annotations import read_annotations, with_truth
-from xaiwsol.errors import InputError
+from xaiwsol.errors import InputError, UsageError
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.scoring import NotReadyError, Scorer, incomplete
-from xaiwsol.report.sheet import Row, Sheet
-from xaiwsol.scoring.metrics import Variant, measure
-from xaiwsol.store.heatmaps import Run
-from xaiwsol.store.names import select, select_one
-from xaiwsol.store.results import DamagedResultsError, Result, Results, baseline_name
-from xaiwsol.store.truth import Truth
+from xaiwsol.jobs.scoring import NotReadyError, Scorer
+from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.scoring.baselines import TRIVIAL
+from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
+from xaiwsol.scoring.outcomes import TAU_STEP
+from xaiwsol.store.names import group_of, select
+from xaiwsol.store.results import DamagedResultsError, Result, baseline_name
 from xaiwsol.store.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Query:
     runs: Sequence[str]
-    variants: Sequence[Variant]
-    baseline: str | None = None
+    metrics: Sequence[str] = ()
+    deltas: Sequence[int] = ()
+    tau_step: float = TAU_STEP
+    tau: float | None = None
+    tau_from: str | None = None
+    tolerance: float = TOLERANCE
     partial: bool = False
-    annotations: Path | None = None
-    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tau is not None and self.tau_from:
+            raise UsageError("Give --tau or --tau-from, not both.")
+        for metric in self.metrics or ["v1"]:
+            self.variant(metric)
+
+    def variant(self, metric: str) -> Variant:
+        return Variant.of(metric, self.deltas, self.tau_step, self.tau, self.tolerance)
 
 
-def score(workspace: Workspace, query: Query, monitor: Monitor) -> Sheet:
+def with_scorer(
+    workspace: Workspace, partial: bool, monitor: Monitor, job: Callable[[Scorer], T]
+) -> T:
+    """Run a job on the open results, and once more on new ones if those prove damaged."""
+
+    def attempt() -> T:
+        with workspace.results() as results:
+            return job(Scorer(workspace, results, partial, monitor))
+
     try:
-        return _score(workspace, query, monitor)
+        return attempt()
     except DamagedResultsError:
         if not workspace.heatmaps.names():
             raise
         monitor.note(f"{workspace.results_path} is damaged. It is rebuilt from the heatmaps.")
         workspace.results_path.replace(workspace.results_path.with_suffix(".db.damaged"))
-        return _score(workspace, query, monitor)
+        return attempt()
 
 
-def _score(workspace: Workspace, query: Query, monitor: Monitor) -> Sheet:
-    with workspace.results() as results:
-        stored = set(workspace.heatmaps.names())
-        if not (known := stored.union(results.names())):
-            raise workspace.empty()
-        names = select(query.runs, known)
-        baseline = query.baseline and select_one(query.baseline, known)
-        if baseline and baseline not in names:
-            names.append(baseline)
-        runs = {name: workspace.heatmaps.run(name) for name in names if name in stored}
-        if query.annotations:
-            if len(runs) < len(names):
-                raise InputError(
-                    f"New truth needs the heatmaps, and {workspace.folder} holds only counts for "
-                    "some runs."
+def score(workspace: Workspace, query: Query, monitor: Monitor) -> Sheet:
+    def usual(result: Result) -> list[str]:
+        return [m for m in ("v1", "v2", "v2.1", "pxap") if m not in result.unavailable]
+
+    return with_scorer(
+        workspace, query.partial, monitor, lambda scorer: make_sheet(scorer, query, usual)
+    )
+
+
+def make_sheet(
+    scorer: Scorer, query: Query, usual: Callable[[Result], Sequence[str]], also: Sequence[str] = ()
+) -> Sheet:
+    """`usual` gives a run's metrics where none are asked for. The runs in `also` must be ready."""
+    sources = (
+        [scorer.result(name) for name in select([query.tau_from], scorer.names)]
+        if query.tau_from
+        else []
+    )
+    names = select(query.runs, scorer.names)
+    if not query.runs:  # the validation runs are not what is asked about
+        names = [name for name in names if name not in {source.run for source in sources}] or names
+    sheet = Sheet([], [], [])
+    for name in dict.fromkeys([*names, *also]):
+        try:
+            result = scorer.result(name)
+        except NotReadyError as error:
+            if name in also:
+                raise
+            sheet.left_out.append(str(error))
+            continue
+        outcomes = scorer.results.outcomes(name)
+        for variant in dict.fromkeys(map(query.variant, query.metrics or usual(result))):
+            if reason := result.unavailable.get(variant.metric):
+                sheet.left_out.append(f"{name} has no {variant.metric}: {reason}.")
+                continue
+            source = _source_for(result, sources, variant) if sources and variant.deltas else None
+            if source:
+                best = measure(variant, scorer.results.outcomes(source.run))
+                variant = replace(variant, taus=tuple(part.tau for part in best.deltas))
+            sheet.lines.append(Line(result, variant, measure(variant, outcomes), source))
+
+    for first, *_ in sheet.blocks():
+        variant = replace(first.variant, taus=None)
+        for name in TRIVIAL:
+            trivial = scorer.results.find(baseline_name(name, first.result.cohort))
+            if trivial and variant.metric not in trivial.unavailable:
+                sheet.trivial.append(
+                    Line(trivial, variant, measure(variant, scorer.results.outcomes(trivial.run)))
                 )
-            _give_truth(list(runs.values()), query.annotations, query.overwrite)
+    return sheet
 
-        scorer = Scorer(results, query.partial, monitor)
-        found, left_out = [], []
-        for name in names:
-            try:
-                result = scorer.current(runs[name]) if name in runs else results.find(name)
-                assert result is not None
-                if result.missing and not query.partial:
-                    raise incomplete(name, result.images, result.images + result.missing)
-                found.append(result)
-            except NotReadyError as error:
-                if name == baseline:
-                    raise
-                left_out.append(str(error))
 
-        rows = [_row(results, result, query.variants) for result in found]
-        trivial = [
-            results.find(baseline_name("center", c)) for c in dict.fromkeys(r.cohort for r in found)
-        ]
-        return Sheet(
-            query.variants,
-            rows,
-            {r.cohort: _row(results, r, query.variants) for r in trivial if r},
-            next((row for row in rows if row.result.run == baseline), None),
-            left_out,
+def _source_for(result: Result, sources: Sequence[Result], variant: Variant) -> Result:
+    def cell(own: Result) -> str:
+        return own.run.removeprefix(group_of(own.run, own.settings)) or own.run.rpartition("/")[2]
+
+    found = (
+        sources
+        if len(sources) == 1
+        else [source for source in sources if cell(source) == cell(result)]
+    )
+    if len(found) != 1:
+        raise InputError(
+            f"--tau-from names {len(found)} runs with the method and layer of {result.run}. It "
+            "needs one."
         )
-
-
-def _row(results: Results, result: Result, variants: Sequence[Variant]) -> Row:
-    counts = partial(results.hit_counts, result.run)
-    return Row(result, {v.metric: measure(v, counts, result.images) for v in variants})
-
-
-def _give_truth(runs: Sequence[Run], path: Path, overwrite: bool) -> None:
-    truths: dict[str, Truth] = {}
-    for run in runs:
-        if run.truth_file not in truths:
-            old = run.samples()
-            photos = run.description.origin.get("images")
-            new = with_truth(old, read_annotations(path, photos and Path(photos)), path)
-            if not overwrite and any(a.size and a != b for a, b in zip(old, new, strict=True)):
-                raise InputError(
-                    f"{run.name} already has other truth than {path}. Add --overwrite to replace "
-                    "it."
-                )
-            truths[run.truth_file] = Truth(new)
-    for run in runs:
-        if truths[run.truth_file].file_name != run.truth_file:
-            run.set_truth(truths[run.truth_file])
+    if reason := found[0].unavailable.get(variant.metric):
+        raise InputError(f"{found[0].run} has no {variant.metric}: {reason}.")
+    return found[0]

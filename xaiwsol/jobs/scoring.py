@@ -1,20 +1,23 @@
 """Bringing a run's counts up to date with its heatmaps and truth."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from xaiwsol.data.classes import Classes
+from xaiwsol.data.ids import without_suffix
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.scoring.frame import Frame
+from xaiwsol.scoring.baselines import TRIVIAL
+from xaiwsol.scoring.frame import Frame, count_tiny
+from xaiwsol.scoring.guesses import judge_guesses
 from xaiwsol.store.heatmaps import Run
-from xaiwsol.store.parts import Entry
 from xaiwsol.store.results import Result, Results, baseline_name
+from xaiwsol.store.workspace import Workspace
 
 
 class NotReadyError(InputError):
@@ -34,37 +37,51 @@ def incomplete(run: str, done: int, planned: int, damaged: Sequence[Path] = ()) 
 
 
 class Scorer:
-    def __init__(self, results: Results, partial: bool, monitor: Monitor) -> None:
+    def __init__(
+        self, workspace: Workspace, results: Results, partial: bool, monitor: Monitor
+    ) -> None:
         self.results, self.partial, self.monitor = results, partial, monitor
+        self._store, self._stored = workspace.heatmaps, set(workspace.heatmaps.names())
+        # A run whose heatmaps are elsewhere is served from its counts.
+        self.names = self._stored.union(results.names())
+        if not self.names:
+            raise workspace.empty()
         self._samples: dict[str, list[Sample]] = {}
 
-    def current(self, run: Run) -> Result:
-        parts = run.parts()
-        fingerprint = run.fingerprint(parts)
-        result = self.results.find(run.name)
-        if result and result.fingerprint == fingerprint:
-            return result
-        if result:
-            self.results.remove(run.name)
-        return self._score(run, parts, fingerprint)
-
-    def _score(self, run: Run, parts: Sequence[Path], fingerprint: str) -> Result:
-        from xaiwsol.attribution.baselines import center
-        from xaiwsol.scoring.judge import Judge  # rescoring needs no numba
-
+    def samples(self, run: Run) -> list[Sample]:
         if run.truth_file not in self._samples:
             self._samples = {run.truth_file: run.samples()}
-        planned, index = self._samples[run.truth_file], run.index(parts)
-        if not all(sample.size for sample in planned):
+        return self._samples[run.truth_file]
+
+    def result(self, name: str) -> Result:
+        result = self.results.find(name)
+        if name in self._stored or not result:
+            run = self._store.run(name)
+            fingerprint = run.fingerprint(parts := run.parts())
+            if not result or result.fingerprint != fingerprint:
+                self.results.remove(name)
+                result = self._score(run, parts, fingerprint)
+        if result.missing and not self.partial:
+            done = result.images + result.without_objects
+            raise incomplete(name, done, done + result.missing)
+        return result
+
+    def _score(self, run: Run, parts: Sequence[Path], fingerprint: str) -> Result:
+        from xaiwsol.scoring.judge import Judge  # rescoring needs no numba
+        from xaiwsol.scoring.trivial import trivial_outcomes
+
+        planned, index = self.samples(run), run.index(parts)
+        if not any(sample.size for sample in planned):
             raise NotReadyError(
                 f"{run.name} has no truth. Give it some with `xaiwsol score --annotations PATH`."
             )
-        samples = [sample for sample in planned if sample.key in index.entries]
-        if not samples or (len(samples) < len(planned) and not self.partial):
+        samples = [sample for sample in planned if sample.size and sample.key in index.entries]
+        objects = [sample for sample in samples if sample.boxes]
+        if not objects or (len(samples) < len(planned) and not self.partial):
             raise incomplete(run.name, len(samples), len(planned), index.damaged)
 
-        description = run.description
-        judge = Judge(samples, frame_of(description.settings))
+        description, frame = run.description, frame_of(run.description.settings)
+        judge = Judge(samples, frame.size)
         rows = {sample.key: row for row, sample in enumerate(samples)}
         with self.monitor.progress(f"Scoring {run.name}", len(samples)) as advance:
 
@@ -73,48 +90,61 @@ class Scorer:
                     yield item
                     advance(1)
 
-            outcomes = judge.outcomes(maps())
+            arrays = judge.outcomes(maps(), frame)
 
-        state = (
-            repr(([image for image, _ in rows], judge.frame.size)).encode()
-            + judge.boxes.tobytes()
-            + judge.ends.tobytes()
-        )
-        cohort = hashlib.sha256(state).hexdigest()[:24]
-        if not self.results.find(name := baseline_name("center", cohort)):
-            frame = Frame(judge.frame.size)
-            heatmap = center("", frame.size)
-            trivial = Judge(samples, frame).outcomes((row, heatmap) for row in rows.values())
-            self.results.save(
-                Result(name, "", cohort, len(samples), {"method": "center"}, {}), trivial
-            )
-
-        entries = [index.entries[key] for key in rows]
+        sides = judge.boxes[:, 2:] - judge.boxes[:, :2]
+        about = {
+            "image": _texts(sample.image for sample in objects),
+            "label": _texts(s.labels[0] if len(set(s.labels)) == 1 else "" for s in objects),
+            "area": judge.greatest(sides.prod(1) / frame.size**2).astype(np.float32),
+        }
+        unavailable = {"pxap": "its truth has no masks"}
+        if judge.has_masks:
+            unavailable, about["pixel_image"] = {}, _texts(sample.image for sample in samples)
+        cohort = _cohort(samples, frame.size, judge.boxes, judge.ends)
         result = Result(
-            run.name,
-            fingerprint,
-            cohort,
-            len(samples),
-            description.settings,
-            description.origin,
-            len(planned) - len(samples),
-            *_accuracies(samples, entries, run.classes()),
+            run.name, fingerprint, cohort, len(objects), {}, {}, unavailable=unavailable
         )
-        self.results.save(result, outcomes)
+        if not all(self.results.find(baseline_name(name, cohort)) for name in TRIVIAL):
+            no_model = unavailable | dict.fromkeys(("top1-loc", "top5-loc"), "it has no model")
+            for name, own in trivial_outcomes(judge).items():
+                trivial = replace(
+                    result,
+                    run=baseline_name(name, cohort),
+                    fingerprint="",
+                    settings={"method": name},
+                    unavailable=no_model,
+                )
+                self.results.save(trivial, own | about)
+
+        guesses = judge_guesses(
+            objects,
+            [index.entries[s.key].top5 for s in objects],
+            run.classes(),
+            description.settings,
+        )
+        result = replace(
+            result,
+            settings=description.settings,
+            origin=description.origin,
+            missing=len(planned) - len(samples),
+            top1_accuracy=guesses.top1_accuracy,
+            top5_accuracy=guesses.top5_accuracy,
+            without_objects=len(samples) - len(objects),
+            tiny=count_tiny(objects, frame.size),
+            unavailable=unavailable | guesses.unavailable,
+        )
+        self.results.save(result, arrays | about | {"rank": guesses.ranks})
         return result
 
 
-def _accuracies(
-    samples: Sequence[Sample], entries: Sequence[Entry], classes: Classes | None
-) -> list[float | None]:
-    """Top-1 and top-5 in percent of the labelled images, if the model knows every label."""
-    labels = {label for sample in samples for label in sample.labels if label}
-    meanings = {label: classes.meanings(label) if classes else [] for label in labels}
-    if not labels or any(len(found) != 1 for found in meanings.values()):
-        return [None, None]
-    ranks: dict[str, int] = {}
-    for sample, entry in zip(samples, entries, strict=True):
-        for label in filter(None, sample.labels):
-            rank = [*entry.top5, *meanings[label]].index(meanings[label][0])
-            ranks[sample.image] = min(rank, ranks.get(sample.image, rank))
-    return [100 * sum(rank < best for rank in ranks.values()) / len(ranks) for best in (1, 5)]
+def _texts(texts: Iterable[str]) -> np.ndarray:
+    return np.array([text.encode(errors="replace") for text in texts], np.bytes_)
+
+
+def _cohort(samples: Sequence[Sample], side: int, boxes: np.ndarray, ends: np.ndarray) -> str:
+    """The same for the same images and truth, in whichever format they came."""
+    stems = [without_suffix(sample.image.rpartition("/")[2]) for sample in samples]
+    digest = hashlib.sha256(repr((stems, side)).encode() + boxes.tobytes() + ends.tobytes())
+    digest.update(b"".join(sample.mask or b"" for sample in samples))
+    return digest.hexdigest()[:24]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import Checkpoints
+from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.heads import final_layer
 from xaiwsol.models.loading import load_classifier
@@ -31,7 +32,7 @@ def tree_for(classifier: Classifier, path: Path | None) -> Hierarchy:
     return load_tree(path, classifier) if path else induced_tree(classifier)
 
 
-def induce_tree(model: str, output: Path, overwrite: bool) -> Hierarchy:
+def induce_tree(model: ModelChoice, output: Path, overwrite: bool) -> Hierarchy:
     hierarchy = induced_tree(load_classifier(model))
     if not overwrite and output.exists() and output.read_bytes() != hierarchy.as_json().encode():
         raise InputError(f"{output} holds something else. Choose another file, or add --overwrite.")

@@ -5,30 +5,43 @@ from pathlib import Path
 
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
 from xaiwsol.jobs.scoring import frame_of
 from xaiwsol.report.gallery import View
 from xaiwsol.scoring.contours import contour_boxes
-from xaiwsol.scoring.outcomes import tau_grid
+from xaiwsol.scoring.frame import as_levels
+from xaiwsol.scoring.outcomes import on_grid, tau_grid
 from xaiwsol.store.heatmaps import Run
 
 
-def views(run: Run, samples: Sequence[Sample], photos: Path, tau: float) -> list[View]:
-    frame = frame_of(run.description.settings)
+def views(
+    run: Run, samples: Sequence[Sample], tau: float, photos: Path | None = None
+) -> list[View]:
+    description = run.description
+    if not photos and "images" not in description.origin:
+        raise InputError(
+            f"{run.name} was imported without its photos. Name their folder with --images."
+        )
+    photos = photos or Path(description.origin["images"])
+    files = images.pair([sample.image for sample in samples], photos)
+    if missing := [sample.image for sample in samples if sample.image not in files]:
+        raise InputError(
+            f"The photos were expected in {photos}, which lacks {some(missing, 1)}. Name their "
+            "folder with --images."
+        )
+    frame = frame_of(description.settings)
     maps = dict(run.index().maps({sample.key: sample.key for sample in samples}))
     found = []
     for sample in samples:
-        photo = images.resized(images.load(photos / sample.image), frame.size, frame.size)
-        levels = frame.levels(maps[sample.key])
-        largest = contour_boxes(levels)[0][:, :4]
+        photo = images.load(files[sample.image])
+        if sample.size == photo.size[::-1] != photo.size:  # an import on the stored pixels
+            photo = images.load_as_stored(files[sample.image])
+        heatmap = frame.heatmap(maps[sample.key])
+        levels = as_levels(heatmap)
+        largest, top = contour_boxes(levels)[0][:, :4], levels.max()
         truth = frame.boxes(sample.boxes, sample.size) if sample.size else []
-        cascade = largest[(tau_grid() * levels.max()).astype(int)]
+        cascade, box = largest[(tau_grid() * top).astype(int)], largest[int(on_grid(tau) * top)]
         found.append(
-            View(
-                photo,
-                truth,
-                frame.heatmap(maps[sample.key]),
-                cascade,
-                largest[int(tau * levels.max())],
-            )
+            View(images.resized(photo, frame.size, frame.size), truth, heatmap, cascade, box)
         )
     return found

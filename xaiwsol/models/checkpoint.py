@@ -78,7 +78,11 @@ class Checkpoints:
         path = Path(spec)
         if match := _EPOCH.fullmatch(path.name):
             return cls(path.parent), int(match[1])
-        return (cls(path), None) if (path / "model.json").exists() or spec.endswith("/") else None
+        return (
+            (cls(path), None)
+            if (path / "model.json").exists() or path.is_dir() or spec.endswith("/")
+            else None
+        )
 
     def epoch_path(self, epoch: int) -> Path:
         return self.folder / f"epoch-{epoch}.safetensors"

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
+from xaiwsol.data import images
 from xaiwsol.data.classes import Classes
 
 
@@ -30,6 +33,15 @@ class Preprocessing:
     def record(self) -> dict[str, list[float]]:
         return {name: list(values) for name, values in vars(self).items()}
 
+    def pixels(self, photo: Image.Image) -> np.ndarray:
+        """An RGB photo at the input's size: height × width × channels."""
+        return np.atleast_3d(
+            images.resized(photo.convert("L") if len(self.mean) == 1 else photo, *self.size)
+        )
+
+    def blank(self, count: int = 1) -> Tensor:
+        return torch.zeros(count, len(self.mean), *self.size)
+
     def normalized(self, pixels: Tensor) -> Tensor:
         """A batch of 8-bit photos, channels last, as the network's input."""
         mean, std = (torch.tensor(values, device=pixels.device) for values in (self.mean, self.std))
@@ -49,8 +61,8 @@ class Classifier:
     preprocessing: Preprocessing
     classes: Classes
     architecture: str  # the spec that builds the network
-    new_head: bool = False  # whether that network's final layer was replaced
     tree: Path | None = None
+    assumed_preprocessing: bool = False
 
     def weights_hash(self) -> str:
         digest = hashlib.sha256()

@@ -1,73 +1,100 @@
-"""From a model spec to a classifier."""
+"""From a user's choice of model to a classifier."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import timm
-from timm.data import ImageNetInfo, infer_imagenet_subset
+import torch
+from torch import nn
 
-from xaiwsol.data.classes import Classes
-from xaiwsol.errors import InputError, unknown
+from xaiwsol.data.classes import Classes, read_names
+from xaiwsol.errors import InputError, UsageError
 from xaiwsol.models.checkpoint import Checkpoints, load_state
+from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
-from xaiwsol.models.heads import replace_head
+from xaiwsol.models.networks import IMAGENET, WSOL_RESNETS, Network, build, is_users_code
+from xaiwsol.models.outputs import logits_in
+from xaiwsol.models.weights import load_weights, read_weights
+from xaiwsol.plugins import running
+
+_GRAY = Preprocessing((224, 224), (0.449,), (0.226,))  # ImageNet's, over its three channels
 
 
-def load_classifier(spec: str) -> Classifier:
-    if found := Checkpoints.named_by(spec):
-        return _from_checkpoint(*found)
-    return _from_timm(spec, pretrained=True)
+def load_classifier(choice: ModelChoice | str) -> Classifier:
+    choice = ModelChoice(choice) if isinstance(choice, str) else choice
+    spec, name, tree = choice.spec, choice.spec, None
+    if Checkpoints.named_by(spec) and choice.weights:
+        raise UsageError(f"{spec} has its own weights. Leave out --weights.")
+    if found := Checkpoints.named_by(str(choice.weights or spec)):
+        checkpoints, epoch = found
+        card = checkpoints.read_card()
+        epoch = checkpoints.best_epoch() if epoch is None else epoch
+        path, tree = checkpoints.epoch_path(epoch), checkpoints.tree_path
+        spec, name = (
+            spec if choice.weights else card["architecture"],
+            f"{checkpoints.folder.resolve().name}/epoch-{epoch}",
+        )
+        if is_users_code(spec) and not choice.weights:  # opening a folder must not run code
+            raise InputError(
+                f"{choice.spec} was trained from your own code. Give --model {spec} --weights "
+                f"{choice.spec}."
+            )
+        preprocessing = Preprocessing.from_record(card["preprocessing"])
+        module = build(spec, False, preprocessing.size).module
+        load_weights(module, dict(load_state(path).tensors), path, any_classes=True)
+        network = Network(module, preprocessing, Classes(card["classes"]))
+    elif choice.weights:
+        weights = read_weights(choice.weights, spec in WSOL_RESNETS or is_users_code(spec))
+        network, name = build(spec, False, choice.input_size), f"{spec} with {choice.weights.name}"
+        if load_weights(network.module, weights, choice.weights, not is_users_code(spec)):
+            network = network._replace(classes=None)
+    else:
+        network = build(spec, True, choice.input_size)
+
+    module, preprocessing = network.module.cpu().float().eval(), _preprocessing(network, choice)
+    classes = network.classes
+    if classes is None or choice.input_size:
+        count = _count_classes(module, preprocessing, spec)
+        classes = classes or Classes.numbered(count)
+    if choice.classes:
+        names = read_names(choice.classes)
+        if len(names) != len(classes):
+            raise InputError(
+                f"{choice.classes} names {len(names):,} classes, and the model has "
+                f"{len(classes):,}."
+            )
+        classes = Classes([[name] for name in names])
+    assumed = network.preprocessing is None and not (choice.mean and choice.std)
+    return Classifier(name, module, preprocessing, classes, spec, tree, assumed)
 
 
-def _from_checkpoint(checkpoints: Checkpoints, epoch: int | None) -> Classifier:
-    card = checkpoints.read_card()
-    epoch = checkpoints.best_epoch() if epoch is None else epoch
-    weights = load_state(checkpoints.epoch_path(epoch)).tensors
-    classifier = untrained(card)
-    try:
-        classifier.module.load_state_dict(weights)
-    except RuntimeError:
-        raise InputError(
-            f"{checkpoints.epoch_path(epoch)} does not fit {checkpoints.card_path}."
-        ) from None
-    name = f"{checkpoints.folder.resolve().name}/epoch-{epoch}"
-    return replace(classifier, name=name, tree=checkpoints.tree_path)
-
-
-def untrained(card: Mapping[str, Any]) -> Classifier:
-    """The network that a checkpoint's `model.json` describes, with nothing downloaded."""
-    base, classes = _from_timm(card["architecture"], pretrained=False), Classes(card["classes"])
-    if card["new_head"]:
-        replace_head(base.module, len(classes))
-    return replace(
-        base,
-        preprocessing=Preprocessing.from_record(card["preprocessing"]),
-        classes=classes,
-        new_head=card["new_head"],
+def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
+    first: Any = next(
+        (part for part in network.module.modules() if isinstance(part, nn.Conv2d)), None
     )
+    own = network.preprocessing or IMAGENET
+    if first and first.in_channels == 1 and len(own.mean) != 1:
+        own = replace(_GRAY, size=own.size)
+    channels = len(own.mean)
+    if {len(choice.mean), len(choice.std)} - {0, 1, channels}:
+        raise UsageError(
+            f"The model has {channels} input channels. Give --mean and --std one value, or one for "
+            "each."
+        )
+    mean, std = (
+        given * (channels // len(given)) if given else usual
+        for given, usual in ((choice.mean, own.mean), (choice.std, own.std))
+    )
+    return Preprocessing(choice.input_size or own.size, mean, std)
 
 
-def _from_timm(spec: str, pretrained: bool) -> Classifier:
-    published = timm.list_pretrained()
-    if spec not in published and not (timm.is_model_pretrained(spec) and "." not in spec):
-        raise unknown("model", spec, published)
+def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -> int:
+    """A single logit decides between two."""
     try:
-        module: Any = timm.create_model(spec, pretrained=pretrained).eval()
-    except OSError as error:
+        with torch.no_grad(), running(spec):
+            output = module(preprocessing.blank(2))
+    except InputError as error:
+        height, width = preprocessing.size
         raise InputError(
-            f"The weights of {spec} are not cached and could not be downloaded "
-            f"({type(error).__name__}). Run this once where huggingface.co can be reached."
+            f"{error}\nThe input was {width}×{height} pixels; --input-size changes that."
         ) from error
-    preprocessing = Preprocessing.from_timm(module.pretrained_cfg)
-    return Classifier(spec, module, preprocessing, _classes(module), spec)
-
-
-def _classes(module: Any) -> Classes:
-    subset = infer_imagenet_subset(module)
-    if subset is None:
-        return Classes.numbered(module.num_classes)
-    info = ImageNetInfo(subset)
-    return Classes(
-        [(*info.label_name_to_description(wnid).split(", "), wnid) for wnid in info.label_names()]
-    )
+    return max(2, logits_in(output, 2)[0].numel())

@@ -45,7 +45,9 @@ class Feed:
         """Inputs and labels for each array of rows: cropped at random if `augment` gives a seed."""
 
         def load(group: np.ndarray) -> tuple[Tensor, Tensor]:
-            pixels = np.empty((len(group), *self.preprocessing.size, 3), np.uint8)
+            pixels = np.empty(
+                (len(group), *self.preprocessing.size, len(self.preprocessing.mean)), np.uint8
+            )
             labels: list[int] = []
             for row in group.tolist():
                 try:
@@ -55,7 +57,7 @@ class Feed:
                     continue
                 if augment:
                     photo = _random_crop(photo, np.random.default_rng([*augment, row]))
-                pixels[len(labels)] = images.resized(photo, *self.preprocessing.size)
+                pixels[len(labels)] = self.preprocessing.pixels(photo)
                 labels.append(self.photos[row].label)
             return torch.from_numpy(pixels[: len(labels)]), torch.tensor(labels, dtype=torch.long)
 

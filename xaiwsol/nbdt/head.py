@@ -9,6 +9,11 @@ from torch import Tensor, nn
 from xaiwsol.models.heads import final_layer, replace_head
 
 
+# Strong: small weights lie near the class means, which gives a tree that agrees with them, and
+# gentle gradients for the network behind.
+_PRIOR = 100
+
+
 class HeadFit:
     """Gives the module a new final layer, and holds the photos' features to fit it on."""
 
@@ -29,7 +34,7 @@ class HeadFit:
         self.head = replace_head(module, classes)
 
     def fit(self, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
-        """Minimise a loss of logits and labels, with a unit Gaussian prior on scaled weights."""
+        """Minimise a loss of logits and labels, with a Gaussian prior on the weights."""
         weight, bias = (torch.zeros_like(p, requires_grad=True) for p in self.head.parameters())
         optimizer = torch.optim.LBFGS(
             [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
@@ -37,7 +42,7 @@ class HeadFit:
 
         def objective() -> Tensor:
             optimizer.zero_grad()
-            prior = weight.square().sum() / (2 * len(self.labels))
+            prior = _PRIOR * weight.square().sum() / (2 * len(self.labels))
             total = loss(F.linear(self.features, weight, bias), self.labels) + prior
             total.backward()
             return total

@@ -39,5 +39,5 @@ def default_batch_size(images: int) -> int:
 
 
 def default_lr(batch_size: int) -> float:
-    """The paper's at its batch, and smaller in step with a smaller one."""
-    return 0.001 * min(1, batch_size / PAPERS_BATCH)
+    """The paper's at its batch, and smaller by the root of a smaller one."""
+    return 0.001 * min(1, batch_size / PAPERS_BATCH) ** 0.5

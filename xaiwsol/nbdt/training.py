@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import State
+from xaiwsol.models.outputs import logits_in
 from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.nbdt.inference import TreeHead, TreeLoss
@@ -75,7 +76,7 @@ class Trainer:
         for inputs, labels in chunks:
             if len(labels):
                 with torch.autocast("cuda", self.half, enabled=self.on_gpu):
-                    logits = self.module(inputs)
+                    logits = logits_in(self.module(inputs), len(inputs))
                 loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels) * (
                     len(labels) / images
                 )
@@ -100,7 +101,7 @@ class Trainer:
         beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
         sums = torch.zeros(5, dtype=torch.float64)
         for inputs, labels in batches:
-            logits = self.module(inputs)
+            logits = logits_in(self.module(inputs), len(inputs))
             guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
             loss = joint_loss(self.tree_loss, beta, omega, logits, labels).item() * len(labels)
             sums += torch.tensor(

@@ -4,9 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import matplotlib
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
 
 from xaiwsol.report.pictures import FOUND, TRUTH, figure, outline, overlay, panels
+
+_COLUMNS = 9
 
 
 @dataclass(frozen=True)
@@ -35,3 +40,41 @@ def draw_gallery(views: Mapping[str, Sequence[View]], caption: str, path: Path) 
                 outline(axes, view.truth, TRUTH)
                 outline(axes, [view.box], FOUND)
         canvas.supxlabel(caption, fontsize=9)
+
+
+def draw_cascades(views: Mapping[str, View], path: Path) -> None:
+    """The paper's Figure 3: a column for each title."""
+    kinds = "heatmap", "extreme colouring", "boxes, filled", "boxes", "truth and result"
+    across = min(len(views), _COLUMNS)
+    bands, colours = -(-len(views) // across), matplotlib.colormaps["viridis"]
+    with figure(path, 1.75 * max(across, 2) + 1, (1.75 * len(kinds) + 0.7) * bands) as canvas:
+        grid = panels(canvas, len(kinds) * bands, across)
+        for number, (title, view) in enumerate(views.items()):
+            band, column = divmod(number, across)
+            normal, extreme, filled, outlined, result = own = grid[band * len(kinds) :, column][
+                : len(kinds)
+            ]
+            normal.set_title(title)
+            normal.imshow(view.heatmap, cmap="inferno", vmin=0, vmax=1)
+            low, high = np.percentile(view.heatmap, [10, 90])
+            extreme.imshow(view.heatmap, cmap="inferno", vmin=low, vmax=high)
+            for axes in (filled, outlined):
+                axes.imshow(view.photo.mean(2), cmap="gray", vmin=-255, vmax=255)
+            shades = colours(np.linspace(0, 1, len(view.cascade)))
+            corners = list(view.cascade[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
+            filled.add_collection(
+                PolyCollection(corners, facecolors=shades, alpha=0.06), autolim=False
+            )
+            outlined.add_collection(
+                PolyCollection(corners, facecolors="none", edgecolors=shades, linewidths=0.7),
+                autolim=False,
+            )
+            result.imshow(view.photo)
+            outline(result, view.truth, TRUTH)
+            outline(result, [view.box], "#ff1744")
+            for axes, kind in zip(own if column == 0 else (), kinds, strict=False):
+                axes.set_ylabel(kind)
+        canvas.colorbar(
+            ScalarMappable(cmap=colours), ax=grid, label="τ", shrink=0.3 / bands, aspect=25
+        )
+        canvas.supxlabel("Green: the truth. Red: the largest contour's box at that τ.", fontsize=9)

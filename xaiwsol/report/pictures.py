@@ -35,10 +35,14 @@ def panels(canvas: Figure, rows: int, columns: int) -> Any:
     )
 
 
-def overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray) -> None:
+def blended(photo: np.ndarray, heatmap: np.ndarray) -> np.ndarray:
     """A heatmap within [0, 1] over a gray copy of the photo of the same size."""
     colours = matplotlib.colormaps["inferno"](heatmap)[..., :3]
-    axes.imshow(0.65 * colours + 0.35 * photo.mean(axis=2, keepdims=True) / 255)
+    return 0.65 * colours + 0.35 * photo.mean(axis=2, keepdims=True) / 255
+
+
+def overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray) -> None:
+    axes.imshow(blended(photo, heatmap))
 
 
 def outline(axes: Axes, boxes: Sequence[Sequence[float]], colour: Any, **style: Any) -> None:

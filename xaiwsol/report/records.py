@@ -5,53 +5,72 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from xaiwsol.report.sheet import Sheet
+from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.outcomes import tau_grid
 
 Record = dict[str, Any]
 
 
 def score_records(sheet: Sheet, curves: bool = False) -> list[Record]:
-    records = []
-    for row in sheet.rows:
-        for variant in sheet.variants:
-            score = row.scores[variant.metric]
-            record = {
-                "run": row.result.run,
-                "metric": score.metric,
-                "images": score.images,
-                "value": score.value,
-            }
-            if sheet.baseline:
-                record |= {
-                    "baseline": sheet.baseline.result.run,
-                    "difference": sheet.difference(row, variant.metric),
-                }
+    return [_record(sheet, line, curves) for line in sheet.lines]
+
+
+def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
+    result, score, variant = line.result, line.score, line.variant
+    record: Record = {
+        "run": result.run,
+        "metric": score.metric,
+        "images": score.images,
+        "value": score.value,
+    }
+    if line.interval:
+        record["interval"] = line.interval
+        if sheet.baseline:
             record |= {
-                "center": sheet.centers[row.result.cohort].scores[variant.metric].value,
-                "tau_choice": "best" if variant.tau is None else "fixed",
-                "tau_step": variant.tau_step,
-                "model": row.result.origin.get("model"),
-                "target": row.target,
-                "top1_accuracy": row.result.top1_accuracy,
-                "top5_accuracy": row.result.top5_accuracy,
-                "missing": row.result.missing,
-                "deltas": [
-                    {"delta": part.delta, "hits": part.hits, "tau": part.tau, "value": part.value}
-                    | ({"curve": part.curve.tolist()} if curves else {})
-                    for part in score.deltas
-                ],
+                "baseline": sheet.baseline,
+                "difference": line.difference,
+                "difference_interval": line.difference_interval,
+                "significant": line.significant,
             }
-            records.append(record)
-    return records
+        record |= {"beats_trivial": line.beats_trivial, "whole_frame_boxes": line.whole_frame_boxes}
+    trivial = {other.name: other.score.value for other in sheet.trivial_for(line)}
+    record |= {name.replace(" ", "_"): trivial.get(name) for name in TRIVIAL}
+    record |= {
+        "tau_choice": line.tau_choice,
+        "tau_from": line.tau_from and line.tau_from.run,
+        "tau_step": variant.tau_step,
+        "model": result.origin.get("model"),
+        "target": line.target,
+        "top1_accuracy": result.top1_accuracy,
+        "top5_accuracy": result.top5_accuracy,
+        "missing": result.missing,
+        "without_objects": result.without_objects,
+    }
+    if score.metric == "pointing":
+        record["tolerance"] = variant.tolerance
+    if score.deltas:
+        record["deltas"] = [
+            {"delta": part.delta, "hits": part.hits, "tau": part.tau, "value": part.value}
+            | ({"curve": part.curve.tolist()} if curves else {})
+            for part in score.deltas
+        ]
+    return record
 
 
 def flattened(records: Sequence[Record]) -> Iterator[Record]:
     """A row for each record, with columns for each δ. With curves, a row for each δ and τ."""
     for record in records:
-        parts = record["deltas"]
-        row = record | {"deltas": " ".join(str(part["delta"]) for part in parts)}
-        if "curve" in parts[0]:
+        parts = record.get("deltas", ())
+        row: Record = {}
+        for key, value in record.items():
+            if key.endswith("interval"):
+                row[f"{key}_low"], row[f"{key}_high"] = value or (None, None)
+            else:
+                row[key] = (
+                    " ".join(str(part["delta"]) for part in parts) if key == "deltas" else value
+                )
+        if parts and "curve" in parts[0]:
             taus = tau_grid(record["tau_step"]).round(10).tolist()
             for part in parts:
                 for tau, hits in zip(taus, part["curve"], strict=True):

@@ -3,19 +3,49 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xaiwsol.scoring.metrics import METRICS, Score, Variant
+from xaiwsol.data.samples import FRAME, TINY
+from xaiwsol.scoring.metrics import Score, Variant
 from xaiwsol.store.names import group_of
 from xaiwsol.store.results import Result
 
+Interval = tuple[float, float]
 
-@dataclass(frozen=True)
-class Row:
+
+@dataclass
+class Line:
+    """One run under one metric. `report` fills in what follows `tau_from`."""
+
     result: Result
-    scores: dict[str, Score]  # by metric
+    variant: Variant
+    score: Score
+    tau_from: Result | None = None
+    interval: Interval | None = None
+    difference: float | None = None  # from the baseline, if that has the same images and truth
+    difference_interval: Interval | None = None
+    significant: bool | None = None
+    beats_trivial: bool | None = None
+    whole_frame_boxes: float | None = None  # in percent, at the chosen τ
+
+    @property
+    def is_trivial(self) -> bool:
+        return self.result.run.startswith("/")
+
+    @property
+    def name(self) -> str:
+        return self.result.settings["method"] if self.is_trivial else self.result.run
 
     @property
     def group(self) -> str:
         return group_of(self.result.run, self.result.settings)
+
+    @property
+    def cell(self) -> str:
+        """`METHOD/LAYER`, or an import's last part."""
+        return (
+            self.name.removeprefix(f"{self.group}/")
+            if "method" in self.result.settings
+            else self.name.rpartition("/")[2]
+        )
 
     @property
     def target(self) -> str | None:
@@ -24,61 +54,111 @@ class Row:
             target = f"class {target} ({self.result.origin['target']})"
         return f"{target}, through the tree" if self.result.settings.get("tree") else target
 
-
-@dataclass(frozen=True)
-class Sheet:
-    variants: Sequence[Variant]
-    rows: list[Row]
-    centers: dict[str, Row]  # the centre baseline of each cohort
-    baseline: Row | None
-    left_out: list[str]  # why a run that was asked for has no row
-
-    def difference(self, row: Row, metric: str) -> float | None:
-        """From the baseline, unless the two were scored on other images or truth."""
-        if self.baseline is None or self.baseline.result.cohort != row.result.cohort:
+    @property
+    def tau_choice(self) -> str | None:
+        if not self.variant.deltas:
             return None
-        return row.scores[metric].value - self.baseline.scores[metric].value
+        return "from a run" if self.tau_from else "best" if self.variant.taus is None else "fixed"
+
+    @property
+    def title(self) -> str:
+        """Only the maximum over τ is MaxBoxAcc."""
+        title = self.variant.definition.title
+        if self.variant.metric.startswith("v"):
+            title = f"{'MaxBoxAcc' if self.tau_choice == 'best' else 'BoxAcc'} {title}"
+        return title + {"from a run": " at a validation τ", "fixed": " at a fixed τ"}.get(
+            self.tau_choice or "", ""
+        )
 
 
-def tau_choice(variant: Variant) -> str:
-    if variant.tau is not None:
-        return f"fixed at {variant.tau:g}"
-    return f"best for each δ on these images, in steps of {variant.tau_step:g}"
+@dataclass
+class Sheet:
+    lines: list[Line]
+    trivial: list[Line]  # the baselines of each cohort and metric, at their own best τ
+    left_out: list[str]  # why a run that was asked for has no line
+    baseline: str | None = None
+
+    def trivial_for(self, line: Line) -> list[Line]:
+        return [other for other in self.trivial if comparable(line, other)]
+
+    def blocks(self) -> list[list[Line]]:
+        """The lines that can be compared with each other."""
+        found: dict[tuple[str, str], list[Line]] = {}
+        for line in self.lines:
+            found.setdefault((line.variant.metric, line.result.cohort), []).append(line)
+        return list(found.values())
 
 
-def title(variant: Variant) -> str:
-    """Only the maximum over τ is MaxBoxAcc."""
-    name = "MaxBoxAcc" if variant.tau is None else "BoxAcc"
-    return f"{name} {METRICS[variant.metric].title}"
+def comparable(a: Line, b: Line) -> bool:
+    return (a.result.cohort, a.variant.metric) == (b.result.cohort, b.variant.metric)
 
 
-def variant_notes(variants: Sequence[Variant]) -> list[str]:
-    rules = {"largest": "largest contour", "all": "all contours"}
-    return [
-        *(
-            f"{title(v)}: {rules[v.contours]}, δ = {', '.join(map(str, v.deltas))}."
-            for v in variants
-        ),
-        f"τ: {tau_choice(variants[0])}.",
-    ]
+def tau_text(tau: float) -> str:
+    return (f"{tau:.2f}" if round(tau, 2) == tau else f"{tau:g}").removeprefix("0")
 
 
-def run_notes(rows: Sequence[Row]) -> list[str]:
-    """How each group of runs was made, and on what."""
-    notes: dict[str, None] = {}
-    for row in rows:
-        result = row.result
-        facts = [f"{result.images:,} images"]
-        if result.missing:
-            facts = [f"only {result.images:,} of {result.images + result.missing:,} images"]
-        if "model" in result.origin:
-            facts += [result.origin["model"], f"target: {row.target}"]
-        elif result.settings.get("imported"):
-            as_given = result.settings["normalize"] == "none"
-            facts.append(f"imported, {'scored as given' if as_given else 'min-max normalised'}")
-        elif not result.missing:
-            continue
-        if result.top1_accuracy is not None:
-            facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
-        notes[f"{row.group}: {', '.join(facts)}."] = None
-    return list(notes)
+def tiny_note(count: int) -> str:
+    return (
+        f"The boxes of {count:,} samples are under {TINY} pixels of the frame across, too few to "
+        "score. Use a larger --frame and --input-size."
+    )
+
+
+def notes(lines: Sequence[Line]) -> list[str]:
+    """What the scores are, and how each group of runs was made."""
+    found = [*map(_metric_note, lines), *map(_tau_note, lines), *map(_run_note, lines)]
+    found += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _metric_note(line: Line) -> str:
+    variant = line.variant
+    if variant.metric == "pointing":
+        return (
+            f"Pointing: the peak lies within {variant.tolerance:g} of the photo's pixels of the "
+            "truth."
+        )
+    if variant.metric == "pxap":
+        return f"PxAP: average precision over all pixels, in steps of {variant.tau_step:g}."
+    rule = {"largest": "largest contour", "all": "all contours"}[variant.definition.contours]
+    return f"{line.title}: {rule}, δ = {', '.join(map(str, variant.deltas))}."
+
+
+def _tau_note(line: Line) -> str | None:
+    if line.tau_from:
+        same = (
+            " (the same images, so not held out)"
+            if line.tau_from.cohort == line.result.cohort
+            else ""
+        )
+        return (
+            "τ: for each δ, the best of "
+            f"{group_of(line.tau_from.run, line.tau_from.settings)}{same}."
+        )
+    if line.variant.taus:
+        return f"τ: fixed at {line.variant.taus[0]:g}."
+    return (
+        line.tau_choice
+        and f"τ: best for each δ on these images, in steps of {line.variant.tau_step:g}."
+    )
+
+
+def _run_note(line: Line) -> str:
+    result, settings = line.result, line.result.settings
+    facts = [f"{result.images:,} images"]
+    if result.missing:
+        facts = [f"only {result.images:,} of {result.images + result.missing:,} images"]
+    if result.without_objects:
+        facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
+    if "model" in result.origin:
+        facts += [result.origin["model"], f"target: {line.target}"]
+    elif settings.get("imported"):
+        facts.append(
+            "imported, "
+            f"{'scored as given' if settings['normalize'] == 'none' else 'min-max normalised'}"
+        )
+    if settings["frame"] != FRAME:
+        facts.append(f"frame {settings['frame']}")
+    if result.top1_accuracy is not None:
+        facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
+    return f"{line.group}: {', '.join(facts)}."

@@ -9,6 +9,7 @@ Tone = Literal["plain", "gain", "loss", "faint"]
 class Cell(NamedTuple):
     text: str
     tone: Tone = "plain"
+    marks: str = ""  # signs of footnotes
 
 
 @dataclass

@@ -13,7 +13,7 @@ from xaiwsol.report.table import Table
 
 _STYLES = {"plain": "", "gain": "green", "loss": "red", "faint": "dim"}
 _GAP = 2
-_LEAST_LABEL_WIDTH = 24
+_LEAST_LABEL_WIDTH = 18
 
 
 def printable(text: str) -> str:
@@ -36,7 +36,12 @@ def print_tables(tables: Sequence[Table], file: IO[str] | None = None) -> None:
 def _pages(table: Table, width: int) -> Iterator[list[int]]:
     """Columns that do not fit go to a further table, so that no number is ever cut short."""
     widths = [
-        max(map(cell_len, [*name.split("\n"), *(row[column].text for row in table.rows)]))
+        max(
+            map(
+                cell_len,
+                [*name.split("\n"), *(row[column].text + row[column].marks for row in table.rows)],
+            )
+        )
         for column, name in enumerate(table.header)
     ]
     labels = list(range(table.labels))
@@ -58,6 +63,14 @@ def _rich(table: Table, columns: list[int]) -> RichTable:
         rich.add_column(
             header, justify="left" if label else "right", overflow="fold", no_wrap=not label
         )
+    room = {c: max((len(row[c].marks) for row in table.rows), default=0) for c in columns}
     for row in table.rows:
-        rich.add_row(*(Text(printable(row[c].text), _STYLES[row[c].tone]) for c in columns))
+        # Numbers stay aligned, with their marks hanging to the right.
+        texts = (
+            printable(row[c].text) + row[c].marks.ljust(room[c]).replace(" ", "\xa0")
+            for c in columns
+        )
+        rich.add_row(
+            *(Text(text, _STYLES[row[c].tone]) for c, text in zip(columns, texts, strict=True))
+        )
     return rich

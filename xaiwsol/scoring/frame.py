@@ -7,10 +7,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from xaiwsol.data.samples import Box, Size
+from xaiwsol.data.samples import FRAME, TINY, Box, Sample, Size
 from xaiwsol.errors import InputError
 
-FRAME = 224
 Normalize = Literal["minmax", "none"]
 
 
@@ -21,7 +20,7 @@ class Frame:
 
     def heatmap(self, raw: np.ndarray) -> np.ndarray:
         """The map as it is scored: frame-sized, float64 and within [0, 1]."""
-        framed: np.ndarray = raw.astype(np.float64)
+        framed: np.ndarray = raw.astype(np.float64, order="C")
         shape = (self.size, self.size)
         if self.normalize == "none":
             return framed
@@ -33,11 +32,6 @@ class Frame:
         if (peak := framed.max()) > 0:
             framed /= peak
         return framed
-
-    def levels(self, raw: np.ndarray) -> np.ndarray:
-        framed = self.heatmap(raw)
-        framed *= 255
-        return framed.astype(np.uint8, order="C")
 
     def boxes(self, boxes: Sequence[Box], size: Size) -> list[tuple[int, int, int, int]]:
         side, (width, height) = self.size, size
@@ -53,7 +47,28 @@ class Frame:
 
     def holds(self, raw: np.ndarray) -> bool:
         """Whether the map can be scored as it is."""
-        return raw.shape == (self.size, self.size) and raw.min() >= 0 and raw.max() <= 1
+        return (
+            raw.shape == (self.size, self.size)
+            and raw.dtype.kind == "f"
+            and raw.min() >= 0
+            and raw.max() <= 1
+        )
+
+
+def count_tiny(samples: Sequence[Sample], side: int) -> int:
+    """The samples whose every box is so thin in the frame that rounding decides its IoU."""
+    return sum(
+        all(
+            min((x1 - x0) / s.size[0], (y1 - y0) / s.size[1]) * side < TINY
+            for x0, y0, x1, y1 in s.boxes
+        )
+        for s in samples
+        if s.size and s.boxes
+    )
+
+
+def as_levels(heatmap: np.ndarray) -> np.ndarray:
+    return (heatmap * 255).astype(np.uint8, order="C")
 
 
 def choose_frame(size: int, asked: str, ready: Sequence[str], raw: Sequence[str]) -> Frame:

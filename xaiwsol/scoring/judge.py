@@ -1,76 +1,85 @@
-"""Judging heatmaps one by one: the IoU with the truth at every level."""
+"""Judging heatmaps one by one, for every metric at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 
 import numpy as np
 
+from xaiwsol.data import masks
 from xaiwsol.data.samples import Sample
-from xaiwsol.jit import kernel
+from xaiwsol.scoring import kernels
 from xaiwsol.scoring.contours import LEVELS, contour_boxes
-from xaiwsol.scoring.frame import Frame
-from xaiwsol.scoring.outcomes import Outcomes
+from xaiwsol.scoring.frame import Frame, as_levels
+from xaiwsol.scoring.outcomes import PIXEL_EDGES, TAU_STEP, at_or_above, tau_grid
 from xaiwsol.threads import batched, ordered_map
 
 _MAPS_IN_A_TASK = 16
 
 
-@kernel
-def _best_iou(spans: np.ndarray, truth: np.ndarray, best: np.ndarray) -> None:
-    """Raise `best` at each threshold to the IoU, in whole percent, of the boxes there."""
-    for true in range(len(truth)):
-        tx0, ty0, tx1, ty1 = truth[true, 0], truth[true, 1], truth[true, 2], truth[true, 3]
-        true_area = (tx1 - tx0 + 1) * (ty1 - ty0 + 1)
-        for row in range(len(spans)):
-            x0, y0, x1, y1 = spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3]
-            width = max(0, min(x1, tx1) - max(x0, tx0) + 1)
-            shared = width * max(0, min(y1, ty1) - max(y0, ty0) + 1)
-            union = (x1 - x0 + 1) * (y1 - y0 + 1) + true_area - shared
-            if 100 * shared >= union:
-                iou = 100 * shared // union
-                for level in range(spans[row, 4], spans[row, 5]):
-                    best[level] = max(best[level], iou)
-
-
-@kernel
-def _judge(
-    levels: np.ndarray,
-    truth: np.ndarray,
-    ends: np.ndarray,
-    rows: np.ndarray,
-    top: np.ndarray,
-    iou: np.ndarray,
-) -> None:
-    largest, every = contour_boxes(levels)
-    highest = levels.max()
-    for row in rows:
-        top[row] = highest
-        _best_iou(largest, truth[ends[row] : ends[row + 1]], iou[0, row])
-        _best_iou(every, truth[ends[row] : ends[row + 1]], iou[1, row])
-
-
 class Judge:
     """Holds a set's truth in the frame. It takes raw maps only, and frames them itself."""
 
-    def __init__(self, samples: Sequence[Sample], frame: Frame) -> None:
-        self.frame = frame
-        boxes = [frame.boxes(s.boxes, s.size) if s.size else [] for s in samples]
+    def __init__(self, samples: Sequence[Sample], side: int) -> None:
+        self.samples, self.side = samples, side
+        boxes = [Frame(side).boxes(s.boxes, s.size) if s.size else [] for s in samples]
         self.boxes = np.array(list(chain.from_iterable(boxes)), np.int64).reshape(-1, 4)
         self.ends = np.cumsum([0, *map(len, boxes)])
+        self.has_object = np.diff(self.ends) > 0
+        self.has_masks = all(sample.mask for sample in samples)
+        self.photo_boxes = np.array([box for s in samples for box in s.boxes], float).reshape(-1, 4)
+        self.pixel_sizes = np.array([sample.size for sample in samples], float) / side
 
-    def outcomes(self, maps: Iterable[tuple[int, np.ndarray]]) -> Outcomes:
+    def greatest(self, of_boxes: np.ndarray) -> np.ndarray:
+        """For each sample with an object, the greatest of its boxes' values."""
+        return np.maximum.reduceat(of_boxes, self.ends[:-1][self.has_object])
+
+    def outcomes(
+        self, maps: Iterable[tuple[int, np.ndarray]], frame: Frame
+    ) -> dict[str, np.ndarray]:
         """Judge each `(row of the sample, map)`. A map that is repeated is swept once."""
-        count = len(self.ends) - 1
-        top = np.zeros(count, np.uint8)
-        iou = np.zeros((2, count, LEVELS), np.uint8)
+        count = len(self.samples)
+        top, distance = np.zeros(count, np.uint8), np.full(count, np.inf, np.float32)
+        by_level = np.zeros((3, count, LEVELS), np.uint8)
+        pixels = np.zeros((count if self.has_masks else 0, 2, len(tau_grid()) + 1), np.uint32)
 
-        def judge(task: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        def judge(task: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+            pooled = np.zeros((2, len(PIXEL_EDGES)), np.int64)
             for rows, raw in task:
-                _judge(self.frame.levels(raw), self.boxes, self.ends, rows, top, iou)
+                heatmap = frame.heatmap(raw)
+                levels = as_levels(heatmap)
+                top[rows] = levels.max()
+                kernels.judge_boxes(
+                    *contour_boxes(levels), self.boxes, self.ends, rows, self.side, by_level
+                )
+                peak = kernels.peak(heatmap)
+                if not self.has_masks:
+                    kernels.box_distances(
+                        peak, self.photo_boxes, self.ends, rows, self.pixel_sizes, distance
+                    )
+                    continue
+                bins = kernels.pixel_bins(heatmap, PIXEL_EDGES)
+                for row in rows:
+                    mask = masks.unpack(self.samples[row].mask or b"", self.side)
+                    binned, distance[row] = kernels.judge_mask(
+                        bins, len(PIXEL_EDGES), mask, peak, self.pixel_sizes[row]
+                    )
+                    pixels[row] = at_or_above(binned, TAU_STEP)
+                    pooled += binned
+            return pooled
 
-        for _ in ordered_map(judge, batched(_without_repeats(maps), _MAPS_IN_A_TASK)):
-            pass
-        return Outcomes(top, {"largest": iou[0], "all": iou[1]})
+        pooled = sum(ordered_map(judge, batched(_without_repeats(maps), _MAPS_IN_A_TASK)))
+        largest, every, fit = by_level
+        found: dict[str, np.ndarray] = {
+            "top": top,
+            "distance": distance,
+            "iou_largest": largest,
+            "iou_all": every,
+            "fit": fit,
+        }
+        found = {name: array[self.has_object] for name, array in found.items()}
+        return found | (
+            {"pixels": pixels, "pooled_pixels": np.asarray(pooled)} if self.has_masks else {}
+        )
 
 
 def _without_repeats(

@@ -1,11 +1,17 @@
-"""What judging leaves of each sample, and the hit counts that follow from it."""
+"""What judging leaves of each sample, and the counts that follow from it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 CONTOUR_RULES = ("largest", "all")
 TAU_STEP = 0.01
+FINE_STEP = 0.001
+
+# How the largest contour's box lies to the truth. WHOLE_FRAME is a flag on top of the others.
+WRONG_PLACE, TOO_LARGE, TOO_SMALL, WHOLE_FRAME = 0, 1, 2, 4
+NOT_IN_TOP5 = 5
 
 
 def tau_grid(step: float = TAU_STEP) -> np.ndarray:
@@ -13,16 +19,68 @@ def tau_grid(step: float = TAU_STEP) -> np.ndarray:
     return np.arange(0, 1, step)
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    top: np.ndarray  # each map's highest level
-    iou: dict[str, np.ndarray]  # by contour rule: samples × 256 thresholds, in whole percent
+def on_grid(tau: float, step: float = TAU_STEP) -> float:
+    """A τ read off a table must mean the grid's float, to give the same hits again."""
+    return nearest if abs((nearest := round(tau / step) * step) - tau) < 1e-9 else tau
 
-    def hit_counts(self, contours: str, taus: np.ndarray) -> np.ndarray:
-        """The hits at each δ from 0 to 100 (rows) and each τ (columns)."""
+
+# The lower edges of the bins in which pixels are counted. Both grids' own floats are among them.
+PIXEL_EDGES = np.unique(np.concatenate([tau_grid(), tau_grid(FINE_STEP), [1]]))
+
+
+class Outcomes:
+    """Arrays by name, each read when it is asked for.
+
+    With a row for each sample that has an object:
+
+    - `top`: the map's highest level
+    - `iou_largest`, `iou_all`: the IoU at each of the 256 thresholds, in whole percent
+    - `fit`: at each threshold, WRONG_PLACE, TOO_LARGE or TOO_SMALL, and WHOLE_FRAME
+    - `distance`: from the map's peak to the truth, in the photo's pixels
+    - `rank`: the label's place among the model's guesses, from 0 to NOT_IN_TOP5
+    - `image`, `label`, `area`: its id, its class, and its largest box's share of the frame
+
+    With masks, `pixels` counts each sample's background and foreground at or above each τ and
+    1, `pixel_image` has their ids, and `pooled_pixels` counts all samples' in PIXEL_EDGES.
+    """
+
+    def __init__(self, read: Callable[[str], np.ndarray]) -> None:
+        self._read = read
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._read(name)
+
+    def at(self, name: str, taus: np.ndarray) -> np.ndarray:
+        """A per-threshold array at each τ: τ × samples."""
+        top, values = self["top"], self[name]
+        found = np.empty((len(taus), len(top)), values.dtype)
+        for level in np.unique(top):
+            rows = slice(None) if (top == level).all() else top == level
+            found[:, rows] = values[rows][:, (taus * level).astype(int)].T
+        return found
+
+    def hit_counts(self, contours: str, taus: np.ndarray, within: int | None = None) -> np.ndarray:
+        """The hits at each δ from 0 to 100 (rows) and each τ (columns).
+
+        With `within`, a hit also needs the label among that many of the model's guesses.
+        """
+        top, values = self["top"], self[f"iou_{contours}"]
+        if within:
+            right = self["rank"] < within
+            top, values = top[right], values[right]
         histogram = np.zeros((len(taus), 101), np.int64)
-        for top in np.unique(self.top):
-            thresholds, column = np.unique((taus * top).astype(int), return_inverse=True)
-            iou = self.iou[contours][self.top == top].T[thresholds]
+        for level in np.unique(top):
+            thresholds, column = np.unique((taus * level).astype(int), return_inverse=True)
+            iou = values[top == level].T[thresholds]
             histogram += np.array([np.bincount(row, minlength=101) for row in iou])[column]
         return histogram[:, ::-1].cumsum(axis=1)[:, ::-1].T
+
+
+@cache
+def _nearest_edges(step: float) -> np.ndarray:
+    return abs(PIXEL_EDGES[:, None] - np.append(tau_grid(step), 1)).argmin(0)
+
+
+def at_or_above(binned: np.ndarray, step: float) -> np.ndarray:
+    """From counts in PIXEL_EDGES to the counts at or above each τ and 1."""
+    return binned[..., ::-1].cumsum(-1)[..., ::-1][..., _nearest_edges(step)]

@@ -5,9 +5,10 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,9 @@ class Result:
     missing: int = 0  # samples that had no map yet
     top1_accuracy: float | None = None
     top5_accuracy: float | None = None
+    without_objects: int = 0  # samples that the box metrics leave out
+    tiny: int = 0  # samples whose boxes span too few pixels of the frame
+    unavailable: dict[str, str] = field(default_factory=dict)  # metrics, with the reason
 
 
 def baseline_name(baseline: str, cohort: str) -> str:
@@ -56,10 +60,10 @@ class Results:
         row = self._db.execute(query, [run]).fetchone()
         return Result(*row[:4], **json.loads(row[4])) if row else None
 
-    def save(self, result: Result, outcomes: Outcomes) -> None:
+    def save(self, result: Result, arrays: Mapping[str, np.ndarray]) -> None:
         about = vars(result).copy()
         columns = [about.pop(name) for name in ("run", "fingerprint", "cohort", "images")]
-        arrays = {"top": outcomes.top} | {f"iou_{rule}": iou for rule, iou in outcomes.iou.items()}
+        outcomes = Outcomes(arrays.__getitem__)
         blobs = [(result.run, name, _pack(array)) for name, array in arrays.items()]
         curves = [
             (result.run, rule, delta, json.dumps(hits, separators=(",", ":")))
@@ -78,21 +82,30 @@ class Results:
         with self._db:
             self._db.execute("DELETE FROM runs WHERE run = ?", [run])
 
-    def outcomes(self, run: str, contours: str) -> Outcomes:
-        return Outcomes(self._array(run, "top"), {contours: self._array(run, f"iou_{contours}")})
+    def outcomes(self, run: str) -> Outcomes:
+        return _StoredOutcomes(self._db, run)
 
-    def hit_counts(self, run: str, contours: str, taus: np.ndarray) -> np.ndarray:
-        """As `Outcomes.hit_counts`; the usual τ grid needs no outcomes."""
-        if not np.array_equal(taus, tau_grid()):
-            return self.outcomes(run, contours).hit_counts(contours, taus)
+
+class _StoredOutcomes(Outcomes):
+    def __init__(self, connection: sqlite3.Connection, run: str) -> None:
+        @cache
+        def read(name: str) -> np.ndarray:
+            query = "SELECT data FROM outcomes WHERE run = ? AND name = ?"
+            if not (row := connection.execute(query, [run, name]).fetchone()):
+                raise InputError(
+                    f"The run {run} was changed while it was read. Repeat the command."
+                )
+            return np.load(io.BytesIO(zlib.decompress(row[0])), allow_pickle=False)
+
+        super().__init__(read)
+        self._db, self._run = connection, run
+
+    def hit_counts(self, contours: str, taus: np.ndarray, within: int | None = None) -> np.ndarray:
+        if within or not np.array_equal(taus, tau_grid()):
+            return super().hit_counts(contours, taus, within)
         query = "SELECT hits FROM curves WHERE run = ? AND contours = ? ORDER BY delta"
-        rows = [json.loads(hits) for (hits,) in self._db.execute(query, [run, contours])]
-        return np.array([[0] * len(taus), *rows])
-
-    def _array(self, run: str, name: str) -> np.ndarray:
-        query = "SELECT data FROM outcomes WHERE run = ? AND name = ?"
-        (data,) = self._db.execute(query, [run, name]).fetchone()
-        return np.load(io.BytesIO(zlib.decompress(data)), allow_pickle=False)
+        rows = ",".join(hits[1:-1] for (hits,) in self._db.execute(query, [self._run, contours]))
+        return np.pad(np.fromstring(rows, np.int64, sep=",").reshape(100, -1), ((1, 0), (0, 0)))
 
 
 def _pack(array: np.ndarray) -> bytes:

@@ -1,6 +1,7 @@
 """A run's samples and their truth, as one file named by its content."""
 
 import hashlib
+import io
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,10 @@ class Truth:
             "boxes": np.array([box for s in samples for box in s.boxes], np.float64).reshape(-1, 4),
             "labels": hdf5.encode(label for sample in samples for label in sample.labels),
         }
+        if any(sample.mask for sample in samples):
+            packed = [sample.mask or b"" for sample in samples]
+            self._arrays["mask_length"] = np.array(list(map(len, packed)), np.int32)
+            self._arrays["masks"] = np.frombuffer(b"".join(packed), np.uint8)
         digest = hashlib.sha256()
         for array in self._arrays.values():
             digest.update(array.tobytes())
@@ -39,7 +44,7 @@ def read_samples(path: Path) -> list[Sample]:
         boxes, labels = map(tuple, file["boxes"][:].tolist()), iter(hdf5.decode(file["labels"]))
         texts = (hdf5.decode(file[name]) for name in ("image", "subject"))
         numbers = (file[name][:].tolist() for name in ("size", "box_count"))
-        return [
+        samples = [
             Sample(
                 image,
                 (w, h) if w else None,
@@ -48,4 +53,10 @@ def read_samples(path: Path) -> list[Sample]:
                 subject,
             )
             for image, subject, (w, h), n in zip(*texts, *numbers, strict=True)
+        ]
+        if "masks" not in file:
+            return samples
+        packed, lengths = io.BytesIO(file["masks"][:]), file["mask_length"][:].tolist()
+        return [
+            s._replace(mask=packed.read(n) or None) for s, n in zip(samples, lengths, strict=True)
         ]

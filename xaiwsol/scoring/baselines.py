@@ -23,3 +23,5 @@ def noise(image: str, size: int) -> np.ndarray:
 
 
 BASELINES = {"center": center, "noise": noise}
+
+TRIVIAL = ("center", "whole frame", "noise")  # those that every report shows

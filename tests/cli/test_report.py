@@ -1,0 +1,153 @@
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.samples import SIZE, write_maps, write_metadata
+
+IDS = [f"{number}.png" for number in range(40)]
+BOXES = [(4, 4, 34, 28) if number % 2 else (44, 30, 76, 56) for number in range(40)]
+ODD = "=<b>_&%[red]$"
+
+
+def lit(x0, y0, x1, y1):
+    heatmap = np.zeros(SIZE[::-1])
+    heatmap[y0:y1, x0:x1] = 1
+    return heatmap
+
+
+@pytest.fixture(autouse=True)
+def runs(xaiwsol):
+    Path("photos").mkdir()
+    for image in IDS:
+        Image.new("RGB", SIZE, "tan").save(Path("photos", image))
+    good, truth = [lit(*box) for box in BOXES], write_metadata(Path("metadata"), IDS, BOXES)
+    faulty = [lit(0, 0, 80, 59)] * 4 + [lit(10, 10, 15, 15), lit(0, 40, 9, 59)] * 3
+    maps = {
+        "good": good,
+        ODD: [*good[:39], good[0]],
+        "faulty": [*good[:1], *faulty, *good[11:]],
+        "flat": [lit(0, 0, 80, 59)] * 40,
+    }
+    for name, own in maps.items():
+        xaiwsol(
+            "import-heatmaps",
+            write_maps(Path("maps"), own, IDS),
+            "--annotations",
+            truth,
+            "--images",
+            "photos",
+            "--name",
+            name,
+        )
+
+
+def test_only_differences_that_hold_up_are_marked(xaiwsol):
+    records = {
+        r["run"]: r for r in xaiwsol.json("report", "--baseline", "good", "--delta", "15,50")
+    }
+    assert {name: r["significant"] for name, r in records.items()} == {
+        "good": None,
+        ODD: False,
+        "faulty": True,
+        "flat": True,
+    }
+    assert [name for name, r in records.items() if not r["beats_trivial"]] == ["flat"]
+    for record in records.values():
+        assert record["interval"][0] <= record["value"] <= record["interval"][1]
+        assert (
+            record["difference_interval"][0]
+            <= record["difference"]
+            <= record["difference_interval"][1]
+        )
+    table = xaiwsol("report", "--baseline", "good").stdout
+    assert re.search(r"flat +0.00†‡ .* -100.00\*", table) and ODD in table and "\x1b" not in table
+    assert all(f"({name})" in table for name in ("center", "whole frame", "noise"))
+    assert max(map(len, table.splitlines())) <= 80
+
+
+def test_misses_are_split_by_cause(xaiwsol):
+    records = xaiwsol.json("misses", "faulty", "--against", "good")
+    assert [records[0][key] for key in ("hit", "too_large", "too_small", "wrong_place")] == [
+        75,
+        10,
+        7.5,
+        7.5,
+    ]
+    assert {r["name"] for r in records if r["by"] == "image"} == set(IDS[1:11])
+    assert sum(r["images"] for r in records if r["by"] == "class") == 40
+
+
+def test_names_stay_text_in_markdown_and_latex(xaiwsol):
+    assert r"| =\<b\>\_\&%\[red\]\$ |" in xaiwsol("report", "--format", "markdown").stdout
+    xaiwsol("report", "--by-dataset", "-o", "t.tex")
+    assert r"=\textless{}b\textgreater{}\_\&\%{[}red{]}\$ &" in Path("t.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
+def test_plots(xaiwsol, suffix, start):
+    xaiwsol("plot", "curves", "-o", f"c.{suffix}")
+    xaiwsol("plot", "boxes", ODD, "--image", "3", "-o", f"b.{suffix}")
+    assert all(Path(f"{name}.{suffix}").read_bytes().startswith(start) for name in "cb")
+
+
+def test_moved_photos_cost_only_the_pictures(xaiwsol):
+    expected = str(Path("photos").resolve())
+    Path("photos").rename("moved")
+    assert expected in xaiwsol("plot", "boxes", "--image", "3", "-o", "b.png", code=1).stderr
+    assert expected in xaiwsol("report", "-o", "r.html").stderr
+    assert "100.00" in Path("r.html").read_text() and "<img" not in Path("r.html").read_text()
+    xaiwsol("report", "-o", "r.html", "--images", "moved")
+    assert "<img" in Path("r.html").read_text() and expected not in Path("r.html").read_text()
+
+
+PROBE = """<script>
+const input = document.querySelector(".deltas"), table = document.querySelector(".explorer table");
+input.value = "15, 90";
+input.dispatchEvent(new Event("input"));
+const mean = table.tHead.rows[0].cells[1].firstChild;
+mean.click();
+mean.click();
+const rows = [...table.tBodies[0].rows].map(
+  row => row.cells[0].textContent + "|" + row.cells[1].textContent);
+addEventListener("load", () => document.body.textContent = encodeURIComponent([
+  document.querySelectorAll("svg").length,
+  [...document.images].every(image => image.naturalWidth), ...rows,
+].join("\\n")));
+</script>"""
+
+
+def test_the_page_works_in_a_browser(xaiwsol, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("there is no chromium on the path")
+    xaiwsol("report", "-o", "r.html")
+    Path("probe.html").write_text(Path("r.html").read_text() + PROBE)
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync --dump-dom"
+    )
+    command = [
+        browser,
+        *flags.split(),
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
+    page = subprocess.run(
+        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+    charts, pictures, *rows = (
+        unquote(re.search("<body>(.*)</body>", page, re.S)[1]).strip().split("\n")
+    )
+    shown = dict(row.split("|") for row in rows)
+    assert (charts, pictures) == ("2", "true")
+    assert list(shown.values()) == sorted(shown.values(), key=float)
+    for record in xaiwsol.json("score", "--metric", "v2.1", "--delta", "15,90"):
+        assert shown[record["run"]] == f"{record['value']:.2f}"

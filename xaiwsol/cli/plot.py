@@ -1,0 +1,52 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xaiwsol.cli import options
+
+_common = options.together(
+    options.query_options("v2.1"),
+    click.option(
+        "-o", "--output", type=options.PICTURE, required=True, help="A .png, .svg or .pdf file."
+    ),
+    options.workspace_option,
+)
+
+
+@click.group()
+def plot() -> None:
+    """Draw curves, or one photo's heatmaps and boxes."""
+
+
+def _sheet(query: Any) -> Any:
+    from xaiwsol.cli.output import Stderr, fail_if_left_out
+    from xaiwsol.jobs.score import score
+
+    if len(query.metrics) > 1 or not all(query.variant(metric).deltas for metric in query.metrics):
+        raise click.UsageError("A plot needs one metric of boxes, such as v2.")
+    sheet = score(options.workspace(), replace(query, metrics=query.metrics or ["v2.1"]), Stderr())
+    fail_if_left_out(sheet.left_out)
+    return sheet
+
+
+@plot.command()
+@_common
+def curves(query: Any, output: Path) -> None:
+    """BoxAcc against τ, for each δ."""
+    from xaiwsol.report.curves import draw_curves
+
+    draw_curves(_sheet(query), output)
+
+
+@plot.command()
+@click.option("--image", required=True, metavar="ID", help="The photo.")
+@options.photos_option
+@_common
+def boxes(query: Any, image: str, photos: Path | None, output: Path) -> None:
+    """One photo's heatmaps, with their boxes at every τ."""
+    from xaiwsol.jobs.plot import photo_views
+    from xaiwsol.report.gallery import draw_cascades
+
+    draw_cascades(photo_views(options.workspace(), _sheet(query), image, photos), output)

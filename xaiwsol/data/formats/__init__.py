@@ -1,0 +1,1 @@
+"""A module for each annotation format. Each reads a path into `Listed` images."""

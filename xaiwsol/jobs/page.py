@@ -1,0 +1,86 @@
+"""`report --format html`: gathering what the page shows."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from xaiwsol.errors import InputError
+from xaiwsol.jobs.misses import HIT, VERDICTS, verdicts
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.report import report_sheet
+from xaiwsol.jobs.score import Query, with_scorer
+from xaiwsol.jobs.scoring import Scorer
+from xaiwsol.report.page import Example, Gallery, render_page
+from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.scoring.metrics import Variant, measure
+from xaiwsol.scoring.outcomes import tau_grid
+from xaiwsol.store.workspace import Workspace
+
+# The page's size depends on these, and not on the number of images.
+_GALLERIES, _EXAMPLES, _EXPLORED = 24, 5, 80
+
+
+def report_page(
+    workspace: Workspace,
+    query: Query,
+    baseline: str | None,
+    by_dataset: bool,
+    photos: Path | None,
+    monitor: Monitor,
+) -> tuple[Sheet, str]:
+    def job(scorer: Scorer) -> tuple[Sheet, str]:
+        sheet = report_sheet(scorer, query, baseline)
+        best = sorted(
+            sheet.lines, key=lambda line: (line.name != sheet.baseline, -line.score.value)
+        )
+        explored = [line for line in best if line.score.deltas][:_EXPLORED]
+        explored += [line for line in sheet.trivial if line.score.deltas]
+        counts = [
+            (
+                line,
+                scorer.results.outcomes(line.result.run).hit_counts(
+                    line.variant.definition.contours, tau_grid(), line.variant.definition.within
+                ),
+            )
+            for line in explored
+        ]
+        shown = list({line.name: line for line in best}.values())[:_GALLERIES]
+        galleries = [_gallery(workspace, scorer, line, photos) for line in shown]
+        for cause in dict.fromkeys(gallery.absent for gallery in galleries if gallery.absent):
+            monitor.note(f"No pictures: {cause}")
+        return sheet, render_page(sheet, by_dataset, counts, galleries) if sheet.lines else ""
+
+    return with_scorer(workspace, query.partial, monitor, job)
+
+
+def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | None) -> Gallery:
+    variant = Variant.of("v1")
+    line = replace(
+        line, variant=variant, score=measure(variant, scorer.results.outcomes(line.name))
+    )
+    iou, verdict = verdicts(scorer, line)
+    shares = {
+        key.replace("_", " "): 100 * float(np.mean(verdict == code))
+        for code, key in VERDICTS.items()
+    }
+    gallery = Gallery(line.name, line.score.deltas[0].tau, shares)
+    if line.name not in workspace.heatmaps.names():
+        return replace(
+            gallery, absent=f"{workspace.folder} holds the counts, but not the heatmaps."
+        )
+    from xaiwsol.jobs.views import views
+
+    run, order = workspace.heatmaps.run(line.name), np.random.default_rng(0).permutation(len(iou))
+    rows = [*order[verdict[order] == HIT][:_EXAMPLES], *order[verdict[order] != HIT][:_EXAMPLES]]
+    done = run.index().entries if line.result.missing else None
+    scored = [s for s in scorer.samples(run) if s.boxes and (done is None or s.key in done)]
+    try:
+        found = views(run, [scored[row] for row in rows], gallery.tau, photos)
+    except InputError as error:
+        return replace(gallery, absent=str(error))
+    examples = [
+        Example(scored[row].image, VERDICTS[verdict[row]].replace("_", " "), int(iou[row]), view)
+        for row, view in zip(rows, found, strict=True)
+    ]
+    return replace(gallery, examples=examples)

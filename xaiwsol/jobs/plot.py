@@ -1,0 +1,42 @@
+"""`plot boxes`: one photo under several runs."""
+
+from pathlib import Path
+
+from xaiwsol.data.ids import Ids
+from xaiwsol.errors import InputError, some
+from xaiwsol.jobs.views import views
+from xaiwsol.report.gallery import View
+from xaiwsol.report.sheet import Sheet, tau_text
+from xaiwsol.store.workspace import Workspace
+
+
+def photo_views(
+    workspace: Workspace, sheet: Sheet, image: str, photos: Path | None
+) -> dict[str, View]:
+    """By title. Runs that lack the image are passed over."""
+    found, stored = {}, workspace.heatmaps.names()
+    for line in sheet.lines:
+        if line.name not in stored:
+            raise InputError(
+                f"{workspace.folder} holds only the counts of {line.name}. A picture needs its "
+                "heatmaps."
+            )
+        run = workspace.heatmaps.run(line.name)
+        done = run.index().entries
+        samples = [sample for sample in run.samples() if sample.key in done]
+        meanings = Ids(sample.image for sample in samples).meanings(image)
+        if len(meanings) > 1:
+            raise InputError(f"'{image}' may mean {some(meanings)}. Add its folder.")
+        chosen = [sample for sample in samples if sample.image in meanings]
+        part = line.score.deltas[len(line.score.deltas) // 2]
+        for sample, view in zip(
+            chosen, views(run, chosen, part.tau, photos) if chosen else (), strict=True
+        ):
+            subject = f", {sample.subject}" if len(chosen) > 1 else ""
+            found[
+                f"{line.name}{subject}\n{line.variant.definition.title} = "
+                f"{line.score.value:.1f}\nτ = {tau_text(part.tau)} at δ = {part.delta}"
+            ] = view
+    if not found:
+        raise InputError(f"None of these runs has the image '{image}'.")
+    return found

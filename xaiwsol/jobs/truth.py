@@ -1,0 +1,52 @@
+"""`score --annotations`: giving runs their truth afterwards."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from xaiwsol.data.annotations import Annotations, read_annotations
+from xaiwsol.errors import InputError, some
+from xaiwsol.store.heatmaps import Run
+from xaiwsol.store.names import select
+from xaiwsol.store.truth import Truth
+from xaiwsol.store.workspace import Workspace
+
+
+def give_truth(
+    workspace: Workspace, patterns: Sequence[str], annotations: Annotations, overwrite: bool
+) -> None:
+    if not (names := workspace.heatmaps.names()):
+        raise InputError(f"New truth needs the heatmaps, and {workspace.folder} holds none.")
+    runs = [workspace.heatmaps.run(name) for name in select(patterns, names)]
+    truths: dict[tuple[str, int], Truth] = {}
+    keys = [(run.truth_file, run.description.settings["frame"]) for run in runs]
+    for run, key in zip(runs, keys, strict=True):
+        if key not in truths:
+            truths[key] = _new_truth(run, annotations, overwrite)
+    for run, key in zip(runs, keys, strict=True):
+        if truths[key].file_name != run.truth_file:
+            run.set_truth(truths[key])
+
+
+def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
+    old, settings, photos = (
+        run.samples(),
+        run.description.settings,
+        run.description.origin.get("images"),
+    )
+    found = read_annotations(
+        annotations,
+        Path(photos) if photos and Path(photos).exists() else None,
+        frame=settings["frame"],
+        by_label=bool(old[0].subject),
+        only=list(dict.fromkeys(sample.image for sample in old)),
+        upright=not settings.get("imported"),
+    )
+    new = {sample.key: sample for sample in found}
+    if missing := [f"{s.subject} in {s.image}" for s in old if s.key not in new]:
+        raise InputError(f"{annotations.path} has no {some(missing)}, which {run.name} explains.")
+    if not overwrite and any(sample.size and sample != new[sample.key] for sample in old):
+        raise InputError(
+            f"{run.name} already has other truth than {annotations.path}. Add --overwrite to "
+            "replace it."
+        )
+    return Truth([new[sample.key] for sample in old])

@@ -1,0 +1,40 @@
+"""Finding the logits in what a user's model returns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+from xaiwsol.errors import InputError, some
+
+_KEYS = "logits", "logit", "out", "output", "pred"
+
+
+def logits_in(output: Any, images: int) -> Tensor:
+    """A tensor, or in a dict or tuple the one named so or the only one shaped so."""
+    if hasattr(output, "_asdict"):
+        output = output._asdict()
+    if isinstance(output, Mapping):
+        found = dict(output)
+        if key := next((key for key in _KEYS if key in found), None):
+            found = {key: found[key]}
+    else:
+        found = dict(enumerate(output)) if isinstance(output, list | tuple) else {"": output}
+    fitting = {
+        key: value
+        for key, value in found.items()
+        if isinstance(value, Tensor)
+        and value.is_floating_point()
+        and value.shape[2:].numel() == 1
+        and (len(value) if value.ndim else 1) == images
+    }
+    if len(fitting) > 1:
+        raise InputError(
+            f"The model has several outputs that may be its logits: {some(list(fitting))}. Return "
+            "one, or a dict with `logits`."
+        )
+    if not fitting:
+        raise InputError(
+            "The model must return logits, images by classes: alone, or in a dict or tuple."
+        )
+    return next(iter(fitting.values()))

@@ -1,0 +1,142 @@
+"""The tables of `report`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from xaiwsol.report.sheet import Interval, Line, Sheet, notes, tau_text
+from xaiwsol.report.table import Cell, Table, Tone
+
+_PAPERS_ORDER = ("gradcam", "saliency", "deeplift", "gbp")
+_MARKS = {
+    "*": "differs from the baseline at the 5 % level, allowing for all comparisons (Holm)",
+    "†": "is not clearly above every trivial baseline",
+    "‡": "most of its boxes are the whole frame",
+}
+_INTERVALS = "Intervals: 95 % bootstrap over images; differences are paired."
+_NONE = Cell("–", "faint")
+
+
+def warnings(line: Line) -> str:
+    whole = not line.is_trivial and (line.whole_frame_boxes or 0) > 50
+    return "†" * (line.beats_trivial is False) + "‡" * whole
+
+
+def _value(line: Line) -> Cell:
+    return Cell(f"{line.score.value:.2f}", "faint" if line.is_trivial else "plain", warnings(line))
+
+
+def _difference(line: Line, marks: str = "") -> Cell:
+    if line.difference is None:
+        return _NONE
+    tone: Tone = ("gain" if line.difference > 0 else "loss") if line.significant else "plain"
+    text = f"{line.difference:+.2f}" if round(line.difference, 2) else "0.00"
+    return Cell(text, tone, "*" * bool(line.significant) + marks)
+
+
+def _range(interval: Interval | None, sign: str = "") -> Cell:
+    return Cell(f"{interval[0]:{sign}.1f}, {interval[1]:{sign}.1f}") if interval else _NONE
+
+
+def _legend(tables: Sequence[Table]) -> list[str]:
+    used = "".join(cell.marks for table in tables for row in table.rows for cell in row)
+    return [f"{mark} {text}." for mark, text in _MARKS.items() if mark in used]
+
+
+def report_tables(sheet: Sheet) -> list[Table]:
+    """For each metric and set of images: the layers by methods, and then every run."""
+    tables = []
+    for lines in sheet.blocks():
+        first, own = lines[0], []
+        baseline = next((line for line in lines if line.name == sheet.baseline), None)
+        heading = f"{first.title} in %"
+        layered = [line for line in lines if "layer" in line.result.settings]
+        if len({line.result.settings["layer"] for line in layered}) > 1:
+            relative = (
+                f", relative to {baseline.name} = {baseline.score.value:.2f}" if baseline else ""
+            )
+            own.append(_grid(heading + relative, layered, baseline is not None))
+        own.append(_listing(heading, [*lines, *sheet.trivial_for(first)], baseline))
+        own[-1].notes = [*_legend(own), _INTERVALS, *notes(lines)]
+        if len({line.result.cohort for line in sheet.lines}) > 1:
+            own[-1].notes.append(
+                "Runs on other images or truth are in other tables, and are not compared with "
+                "these."
+            )
+        tables += own
+    return tables
+
+
+def _listing(heading: str, lines: Sequence[Line], baseline: Line | None) -> Table:
+    with_taus = 0 < len(lines[0].variant.deltas) <= 3
+    header = ["run", lines[0].variant.definition.title, "interval"]
+    header += ["difference", "interval"] * bool(baseline) + ["τ"] * with_taus
+    rows = []
+    for line in lines:
+        name = Cell(f"({line.name})", "faint") if line.is_trivial else Cell(line.name)
+        row = [name, _value(line), _range(line.interval)]
+        if baseline:
+            row += (
+                [Cell("baseline"), Cell("")]
+                if line is baseline
+                else [_difference(line), _range(line.difference_interval, "+")]
+            )
+        if with_taus:
+            row.append(Cell(" ".join(tau_text(part.tau) for part in line.score.deltas)))
+        rows.append(row)
+    return Table(heading, header, rows)
+
+
+def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
+    """Layers by methods, with the models side by side."""
+    places = {
+        (line.group, line.result.settings["method"], line.result.settings["layer"]): (
+            _difference(line, warnings(line)) if relative else _value(line)
+        )
+        for line in lines
+    }
+    groups = list(dict.fromkeys(group for group, _, _ in places))
+    methods = dict.fromkeys([*_PAPERS_ORDER, *(method for _, method, _ in places)])
+    present = {(group, method) for group, method, _ in places}
+    columns = [(g, method) for g in groups for method in methods if (g, method) in present]
+    layers = sorted(
+        dict.fromkeys(layer for _, _, layer in places), key=lambda x: x if x.isdecimal() else "~"
+    )
+    body = [
+        [Cell(layer), *(places.get((*column, layer), _NONE) for column in columns)]
+        for layer in layers
+    ]
+    if len(groups) == 1:
+        return Table(f"{groups[0]}: {heading}", ["layer", *(m for _, m in columns)], body)
+    return Table(heading, ["layer", *(f"{group}\n{method}" for group, method in columns)], body)
+
+
+def dataset_tables(sheet: Sheet) -> list[Table]:
+    """The field's usual table: methods as rows, and data sets as columns with their own metric."""
+    blocks = sheet.blocks()
+    # A method's runs share a row. Only where that would put two in a cell do names tell them apart.
+    for key in (
+        lambda x: x.cell,
+        lambda x: f"{x.result.origin.get('model', x.group)}: {x.cell}",
+        lambda x: x.name,
+    ):
+        if all(max(Counter(map(key, lines)).values()) == 1 for lines in blocks):
+            break
+    columns = [{key(line): line for line in lines} for lines in blocks]
+    names = list(dict.fromkeys(name for column in columns for name in column))
+    for column, lines in zip(columns, blocks, strict=True):
+        column |= {f"({line.name})": line for line in sheet.trivial_for(lines[0])}
+    names += dict.fromkeys(f"({line.name})" for line in sheet.trivial)
+
+    def cell(line: Line | None) -> Cell:
+        if line is None:
+            return _NONE
+        return _value(line)._replace(text=f"{line.score.value:.2f} [{_range(line.interval).text}]")
+
+    rows = [[Cell(name), *(cell(column.get(name)) for column in columns)] for name in names]
+    header = [
+        f"{first.result.origin.get('dataset', first.group)} ({first.score.images:,})\n{first.title}"
+        for first, *_ in blocks
+    ]
+    table = Table("Scores in %", ["method", *header], rows)
+    table.notes = [*_legend([table]), _INTERVALS, *notes(sheet.lines)]
+    return [table]

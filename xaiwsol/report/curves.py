@@ -1,0 +1,96 @@
+"""BoxAcc against τ: the paper's Figure 4."""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.lines import Line2D
+
+from xaiwsol.report.pictures import figure
+from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.scoring.outcomes import tau_grid
+
+
+def draw_curves(sheet: Sheet, path: Path) -> None:
+    """A row for each δ, and a column for each method. Colour is the layer, and style the model."""
+    columns = [
+        (method, [line for line in lines if _method(line) == method], lines[0])
+        for lines in sheet.blocks()
+        for method in dict.fromkeys(map(_method, lines))
+    ]
+    styles: dict[str, Any] = dict(
+        zip(
+            dict.fromkeys(line.group for line in sheet.lines if _method(line)),
+            cycle(["-", ":", "--", "-."]),
+        )
+    )
+    colours = dict(
+        zip(
+            sorted({_series(line) for line in sheet.lines}),
+            cycle(TABLEAU_COLORS),
+        )
+    )
+    depth = max(len(line.score.deltas) for line in sheet.lines)
+    with figure(path, 2.7 * max(len(columns), 2) + 0.5, 2.1 * depth + 1) as canvas:
+        grid = canvas.subplots(
+            depth,
+            len(columns),
+            squeeze=False,
+            sharex=True,
+            sharey=len(sheet.blocks()) == 1 and "row",
+        )
+        for column, (method, lines, first) in zip(grid.T, columns, strict=True):
+            apart = (
+                f"\n{first.result.origin.get('dataset', '')}, {first.title}"
+                if len(sheet.blocks()) > 1
+                else ""
+            )
+            column[0].set_title((method or "other runs") + apart)
+            column[-1].set_xlabel("τ")
+            for line in (*sheet.trivial_for(first)[:1], *lines):
+                style = (
+                    {"color": "0.6", "linewidth": 3, "alpha": 0.5}
+                    if line.is_trivial
+                    else {
+                        "color": colours[_series(line)],
+                        "linestyle": styles.get(line.group, "-"),
+                        "linewidth": 1.3,
+                    }
+                )
+                for axes, part in zip(column, line.score.deltas, strict=False):
+                    axes.plot(
+                        tau_grid(line.variant.tau_step),
+                        100 * part.curve / line.score.images,
+                        **style,
+                    )
+                    if apart or axes in grid[:, 0]:
+                        axes.set_ylabel(f"BoxAcc in %, δ = {part.delta}")
+        for axes in grid.flat:
+            axes.set(xlim=(0, 1), ylim=(0, None))
+            axes.grid(alpha=0.25)
+        keys = [(name, Line2D([], [], color=colour)) for name, colour in colours.items()]
+        keys += [
+            (name, Line2D([], [], color="black", linestyle=style)) for name, style in styles.items()
+        ]
+        keys.append(("centre baseline", Line2D([], [], color="0.6", linewidth=3, alpha=0.5)))
+        # A label that starts with an underscore would be hidden.
+        canvas.legend(
+            [key for _, key in keys],
+            [f" {name}" for name, _ in keys],
+            loc="outside lower center",
+            ncols=2 * max(len(columns), 2),
+            frameon=False,
+        )
+        first = sheet.lines[0]
+        if len(sheet.blocks()) == 1:
+            canvas.suptitle(f"{first.variant.definition.title}: {first.score.images:,} images")
+
+
+def _method(line: Line) -> str:
+    """Runs with no layer share one panel."""
+    return line.result.settings["method"] if "layer" in line.result.settings else ""
+
+
+def _series(line: Line) -> str:
+    return f"layer {line.result.settings['layer']}" if _method(line) else line.name
