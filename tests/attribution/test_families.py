@@ -30,7 +30,7 @@ FAMILIES = {
     "vit_tiny_patch16_224": (
         64,
         {"img_size": 64, "depth": 8},
-        "blocks.0 blocks.2 blocks.4 blocks.6",
+        "blocks.1 blocks.3 blocks.5 blocks.6",
     ),
     "swin_tiny_patch4_window7_224": (
         64,

@@ -181,7 +181,7 @@ def test_imports_of_any_form_with_predictions(xaiwsol, tmp_path, form):
     if form == "archive":
         np.savez(maps := "all.npz", **dict(zip(IDS, PERFECT, strict=True)))
     # The labels are 0, 1, 2, 0, 1, 2.
-    guesses = write("image,top5\n" + "".join(f"{image},0 1 7 8 9\n" for image in IDS))
+    guesses = write("Top 5,note,image\n" + "".join(f"0 1 7 8 9,checked,{image}\n" for image in IDS))
     xaiwsol(
         "import-heatmaps",
         maps,

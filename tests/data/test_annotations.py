@@ -223,6 +223,7 @@ def test_boxes_stay_on_their_objects_in_turned_photos(tmp_path, orientation):
         ("0.png,0.1,0.1,0.5,0.5", "line 3: .* fractions"),
         ("0.png,5,5,10,30,60,80", "line 3: .* swapped"),
         ('0.png,5,5,"1,234",30', "line 3: .* decimal or a thousands"),
+        ("(end of file)", "line 3: .* photo was not found"),
         ("0.png,5,5,ten,30", "line 3: .* found 'ten'"),
         ('"0.png,5,5,10,30\n2.png,1,1,2,2', "line 3: a quote"),
     ],

@@ -1,5 +1,6 @@
 """The `xaiwsol` command. Its modules import their jobs late, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -55,6 +56,8 @@ class _Commands(click.Group):
 @workspace_option
 def main() -> None:
     """Measure how well a classifier's heatmaps find the object."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale: tables hold τ and δ
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -26,7 +26,7 @@ def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
     groups: dict[str, str] = {}
     spelling: dict[str, str] = {}
     for row in read_table(path, {"image": IMAGE_COLUMN, "group": ("group",)}):
-        written, group = row.cells
+        written, group = row.cells[0], row.label(1)
         if not (image := ids.at_most_one(row)):
             raise row.error(f"there is no photo '{written}'")
         if not group:

@@ -1,10 +1,12 @@
 """Users' tables about classes: a mapping of labels, and another tool's predictions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from xaiwsol.data.groups import IMAGE_COLUMN
 from xaiwsol.data.ids import Ids
-from xaiwsol.data.text import Row, column_key, read_rows
+from xaiwsol.data.text import Row, column_key, read_rows, read_table
 from xaiwsol.errors import InputError, some
 
 
@@ -13,18 +15,18 @@ def _key(label: str) -> str:
 
 
 def read_label_map(path: Path) -> dict[str, str]:
-    """Rows of `label,class`. A title or a header does no harm, as it matches no label."""
-    mapping: dict[str, str] = {}
+    """Rows of `label,class`, with or without that header."""
     rows = read_rows(path)
-    headers = [
-        n for n, row in enumerate(rows) if sorted(map(column_key, row.cells)) == ["class", "label"]
-    ]
-    label = [*map(column_key, rows[headers[0]].cells)].index("label") if headers else 0
-    for row in rows[headers[0] + 1 :] if headers else rows:
-        if len(row.cells) != 2:
-            raise row.error(f"expected label,class, but found {len(row.cells)} columns")
-        if mapping.setdefault(_key(row.label(label)), row.label(1 - label)) != row.label(1 - label):
-            raise row.error(f"{row.cells[label]} already has another class")
+    if any({"label", "class"} <= set(map(column_key, row.cells)) for row in rows[:50]):
+        rows = read_table(path, {"label": ["label"], "class": ["class"]}, rows=rows)
+    mapping: dict[str, str] = {}
+    for row in rows:
+        if len(row.cells) != 2 or "" in row.cells:
+            raise row.error("expected a label and its class")
+        if mapping.setdefault(_key(row.label(0)), row.label(1)) != row.label(1):
+            raise row.error(f"{row.cells[0]} already has another class")
+    if not mapping:
+        raise InputError(f"{path} is empty. Give a row of label,class for each label.")
     return mapping
 
 
@@ -36,7 +38,7 @@ def read_predictions(path: Path, images: Sequence[str]) -> dict[str, list[str]]:
     """Rows of an image and up to five classes, the likeliest first, in columns or in one cell."""
     ids = Ids(images)
     found: dict[str, list[str]] = {}
-    for row in read_rows(path):
+    for row in _prediction_rows(path):
         if image := ids.at_most_one(row):
             guesses = _guesses(row)
             if found.setdefault(image, guesses) != guesses:
@@ -46,6 +48,20 @@ def read_predictions(path: Path, images: Sequence[str]) -> dict[str, list[str]]:
             f"{path} has no predictions for {some(missing)}. Its first column must be the image."
         )
     return found
+
+
+def _prediction_rows(path: Path) -> list[Row]:
+    """By the header's titles if there is one, such as `image,top1,top2` or `file,prediction`."""
+    rows = read_rows(path)
+    for header in rows[:50]:
+        keys = list(map(column_key, header.cells))
+        titles = sorted(key for key in keys if re.fullmatch(r"(top|pred[a-z]*)\d?", key))
+        if titles and set(keys).intersection(IMAGE_COLUMN):
+            table = read_table(path, {"image": IMAGE_COLUMN} | {t: [t] for t in titles}, rows=rows)
+            return [
+                row._replace(cells=row.cells[:2] + [c for c in row.cells[2:] if c]) for row in table
+            ]
+    return rows
 
 
 def _guesses(row: Row) -> list[str]:

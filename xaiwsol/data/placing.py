@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from xaiwsol.data import images, masks
+from xaiwsol.data.ids import names_a_photo
 from xaiwsol.data.labels import mapped
 from xaiwsol.data.listed import Bitmap, Listed, error_at
 from xaiwsol.data.samples import FRAME, Box, Sample, Size, box_fault
@@ -36,7 +37,7 @@ def as_samples(
         drawn_at if drawn_at and (not actual or drawn_at == actual[::-1]) else actual
     )
     if size is None:
-        if item.instances and photo is None:
+        if photo is None and (item.instances or not names_a_photo(item.image)):
             raise error_at(
                 item.place, f"the size of {item.image} is not stated, and its photo was not found"
             )

@@ -88,7 +88,7 @@ class Row(NamedTuple):
         return (
             str(int(match[1]))
             if (match := _WHOLE.fullmatch(text))
-            else unicodedata.normalize("NFC", text)
+            else unicodedata.normalize("NFC", " ".join(text.split()))
         )
 
     def number(self, column: int) -> float:

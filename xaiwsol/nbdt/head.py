@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from xaiwsol.models.heads import final_layer, replace_head
 
-
 # Strong: small weights lie near the class means, which gives a tree that agrees with them, and
 # gentle gradients for the network behind.
 _PRIOR = 100

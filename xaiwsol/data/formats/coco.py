@@ -21,7 +21,7 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
     place: Place = path, "categories"
     try:
         names = {
-            str(category["id"]): str(category["name"]).strip()
+            str(category["id"]): (category.get("name") or "").strip()
             for category in document.get("categories", ())
         }
         listed: dict[str, Listed] = {}
