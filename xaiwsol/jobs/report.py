@@ -57,7 +57,9 @@ def _compare(
 
     for line in lines if trivial else ():
         leads = (resampled[line.result.run] - resampled[other.result.run] for other in trivial)
-        line.beats_trivial = all(interval(lead)[0] > 0 for lead in leads)
+        line.beats_trivial = all(interval(lead)[0] > 0 for lead in leads) and all(
+            line.score.value > other.score.value for other in trivial
+        )
     tests = []
     if base := next(
         (line for line in lines if line.name == baseline and not line.is_trivial), None

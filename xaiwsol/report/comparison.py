@@ -8,7 +8,7 @@ from xaiwsol.report.table import Cell, Table, Tone
 
 _PAPERS_ORDER = ("gradcam", "saliency", "deeplift", "gbp")
 _MARKS = {
-    "*": "differs from the baseline at the 5 % level, allowing for all comparisons (Holm)",
+    "*": "differs from the baseline, allowing for all comparisons (Holm, 5 %)",
     "†": "is not clearly above every trivial baseline",
     "‡": "most of its boxes are the whole frame",
 }

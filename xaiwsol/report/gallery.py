@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
 
 from xaiwsol.report.pictures import FOUND, TRUTH, figure, outline, overlay, panels
 
@@ -46,7 +46,8 @@ def draw_cascades(views: Mapping[str, View], path: Path) -> None:
     """The paper's Figure 3: a column for each title."""
     kinds = "heatmap", "extreme colouring", "boxes, filled", "boxes", "truth and result"
     across = min(len(views), _COLUMNS)
-    bands, colours = -(-len(views) // across), matplotlib.colormaps["viridis"]
+    bands = -(-len(views) // across)
+    colours = LinearSegmentedColormap.from_list("tau", ["#1033c8", "#17a89a", "#ffe11a"])
     with figure(path, 1.75 * max(across, 2) + 1, (1.75 * len(kinds) + 0.7) * bands) as canvas:
         grid = panels(canvas, len(kinds) * bands, across)
         for number, (title, view) in enumerate(views.items()):

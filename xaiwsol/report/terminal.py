@@ -36,12 +36,8 @@ def print_tables(tables: Sequence[Table], file: IO[str] | None = None) -> None:
 def _pages(table: Table, width: int) -> Iterator[list[int]]:
     """Columns that do not fit go to a further table, so that no number is ever cut short."""
     widths = [
-        max(
-            map(
-                cell_len,
-                [*name.split("\n"), *(row[column].text + row[column].marks for row in table.rows)],
-            )
-        )
+        max(map(cell_len, [*name.split("\n"), *(row[column].text for row in table.rows)]))
+        + max((len(row[column].marks) for row in table.rows), default=0)
         for column, name in enumerate(table.header)
     ]
     labels = list(range(table.labels))
@@ -57,20 +53,25 @@ def _pages(table: Table, width: int) -> Iterator[list[int]]:
 
 def _rich(table: Table, columns: list[int]) -> RichTable:
     rich = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    texts = []
     for column in columns:
-        label = column < table.labels
-        header = Text(printable(table.header[column]))
-        rich.add_column(
-            header, justify="left" if label else "right", overflow="fold", no_wrap=not label
+        header, cells = (
+            printable(table.header[column]).split("\n"),
+            [row[column] for row in table.rows],
         )
-    room = {c: max((len(row[c].marks) for row in table.rows), default=0) for c in columns}
-    for row in table.rows:
-        # Numbers stay aligned, with their marks hanging to the right.
-        texts = (
-            printable(row[c].text) + row[c].marks.ljust(room[c]).replace(" ", "\xa0")
-            for c in columns
+        own = [printable(cell.text) for cell in cells]
+        if column >= table.labels:  # right-aligned by hand, so that marks can hang to the right
+            width = max(map(cell_len, [*header, *own]))
+            header, own = (
+                [" " * (width - cell_len(t)) + t for t in part] for part in (header, own)
+            )
+        rich.add_column(Text("\n".join(header)), overflow="fold", no_wrap=column >= table.labels)
+        texts.append(
+            [
+                Text(text + cell.marks, _STYLES[cell.tone])
+                for text, cell in zip(own, cells, strict=True)
+            ]
         )
-        rich.add_row(
-            *(Text(text, _STYLES[row[c].tone]) for c, text in zip(columns, texts, strict=True))
-        )
+    for row in zip(*texts, strict=True):
+        rich.add_row(*row)
     return rich

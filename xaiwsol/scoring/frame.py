@@ -56,8 +56,11 @@ class Frame:
 
 
 def count_tiny(samples: Sequence[Sample], side: int) -> int:
-    """The samples whose every box is so thin in the frame that rounding decides its IoU."""
-    return sum(
+    """The samples whose every box is so thin in the frame that rounding decides its IoU.
+
+    None, if they are too few to move a score by a point.
+    """
+    count = sum(
         all(
             min((x1 - x0) / s.size[0], (y1 - y0) / s.size[1]) * side < TINY
             for x0, y0, x1, y1 in s.boxes
@@ -65,6 +68,7 @@ def count_tiny(samples: Sequence[Sample], side: int) -> int:
         for s in samples
         if s.size and s.boxes
     )
+    return count if 100 * count >= len(samples) else 0
 
 
 def as_levels(heatmap: np.ndarray) -> np.ndarray:
