@@ -18,8 +18,7 @@ from captum.attr import (
 )
 from torch import nn
 
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
-from xaiwsol.attribution.engine import check_cells
+from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.models.devices import keep_freed_memory
 
@@ -54,14 +53,12 @@ def captum_grid(model, x, layers):
     for cell, layer in layers.items():
         module = first if cell.layer == "0" else model.get_submodule(layer.module)
         x = x.detach().requires_grad_()
-        if cell.method == "gradcam":
+        if cell.name == "gradcam":
             found[cell] = LayerGradCam(model, module).attribute(x, target)
         elif cell.layer == "0":
-            method = {"saliency": Saliency, "deeplift": DeepLift, "gbp": GuidedBackprop}[
-                cell.method
-            ]
+            method = {"saliency": Saliency, "deeplift": DeepLift, "gbp": GuidedBackprop}[cell.name]
             found[cell] = method(model).attribute(x, target=target)
-        elif cell.method == "deeplift":
+        elif cell.name == "deeplift":
             found[cell] = LayerDeepLift(model, module).attribute(x, target=target)
         else:  # captum has no guided method for a layer; this is its cost without the rule
             found[cell] = LayerGradientXActivation(

@@ -22,7 +22,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     choices = list(known)
     if len(choices) > 24 and (close := get_close_matches(name, choices)):
         return UsageError(f"Unknown {kind} '{name}'. Did you mean {some(close)}?")
-    return UsageError(f"Unknown {kind} '{name}'. Choose from {some(choices, 24)}.")
+    return UsageError(
+        f"Unknown {kind} '{name}'. Choose from {some(choices, 24 if len(choices) <= 24 else 4)}."
+    )
 
 
 def check_version(path: object, found: int, supported: int) -> None:

@@ -11,6 +11,10 @@ from typing import Any
 from xaiwsol.errors import InputError, unknown
 
 
+def is_users_code(spec: str) -> bool:
+    return spec.rpartition(":")[0].endswith(".py")
+
+
 @contextmanager
 def running(spec: str) -> Iterator[None]:
     """What the code prints is no result, and what it raises is told in a line."""

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import linkage
 from tests.reference import tree as reference
 from tests.samples import tiny_resnet
 from xaiwsol.attribution.engine import Engine
-from xaiwsol.attribution.methods import Cell
+from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.data.folders import Labelled
 from xaiwsol.errors import InputError
@@ -98,8 +98,9 @@ def test_the_induced_tree_on_imagenet_500(data):
 def test_heatmaps_through_the_tree():
     model, x = tiny_resnet().double(), torch.randn(2, 3, 64, 64).double().requires_grad_()
     head = TreeHead(Hierarchy.induce(model.fc.weight))
-    saliency, deeplift = Cell("saliency", "0"), Cell("deeplift", "0")
-    maps = Engine(model, x.detach(), [saliency, deeplift], head).explain(x.detach(), [3, 3]).maps
+    saliency, deeplift = "saliency", "deeplift"
+    readings = {name: (RECIPES[name], "0") for name in (saliency, deeplift)}
+    maps = Engine(model, x.detach(), readings, head).explain(x.detach(), [3, 3]).maps
     change = (head(model(x)) - head(model(x.detach() * 0)))[:, 3]
     (gradient,) = torch.autograd.grad(change.sum(), x)
     np.testing.assert_allclose(maps[saliency], gradient.amax(1).abs(), atol=1e-12)

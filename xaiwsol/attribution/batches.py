@@ -1,16 +1,18 @@
-"""Running the engine over a stream of images, at a batch size that fits the memory."""
+"""Explaining a stream of images, at a batch size that fits the memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import TypeVar
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xaiwsol.attribution.engine import Engine, Explained
-from xaiwsol.attribution.layers import Layers
+from xaiwsol.attribution.engine import Engine, find_layers
+from xaiwsol.attribution.kinds import Method, Procedure, Setup
+from xaiwsol.attribution.layers import Layer, Layers
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.attribution.program import record
+from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.devices import full_precision, lanes
@@ -20,11 +22,35 @@ T = TypeVar("T")
 _CPU_BATCH_BYTES = 330 * 2**20
 
 
+class Heatmaps(NamedTuple):
+    maps: dict[Cell, np.ndarray]
+    targets: np.ndarray
+    top5: np.ndarray
+
+
+def _shared(cells: Sequence[Cell]) -> dict[Cell, tuple[Method, str]]:
+    return {cell: (cell.method, cell.layer) for cell in cells if isinstance(cell.method, Method)}
+
+
+def _layers(program: Program, cells: Sequence[Cell]) -> dict[Cell, Layer]:
+    found, layers = find_layers(program, _shared(cells)), Layers(program)
+    for cell in cells:
+        if isinstance(cell.method, Procedure):
+            if refusal := cell.method.refusal(program):
+                raise InputError(refusal)
+            found[cell] = layers.find(cell.layer or "0", first_conv=bool(cell.layer))
+    return {cell: found[cell] for cell in cells}
+
+
+def check_cells(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> dict[Cell, Layer]:
+    """The layer that each cell reads. Refuses at once what could not be explained."""
+    return _layers(record(module, image), cells)
+
+
 def fitting_batch_size(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> int:
     """For a batch of one `image`. The sweeps keep what lies behind the first layer asked for."""
     program = record(module, image)
-    layers = Layers(program)
-    behind = program.after(layers.find(cell.layer).value for cell in cells)
+    behind = program.after(layer.value for layer in _layers(program, cells).values())
     kept = sum(program.shapes[value].numel() for step in behind for value in step.outputs)
     needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
     if image.device.type == "cuda":
@@ -39,19 +65,34 @@ def explain_all(
     batches: Iterable[T],
     prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
     head: Head | None = None,
-) -> Iterator[tuple[T, Explained]]:
+) -> Iterator[tuple[T, Heatmaps]]:
     """`prepare` gives a batch's input and targets. No batch may be larger than the first."""
     remaining = iter(batches)
-    first = [batch for _, batch in zip(range(2), remaining, strict=False)]
-    if not first:
+    if not (first := list(islice(remaining, 2))):
         return
+    procedures = {cell: cell.method for cell in cells if isinstance(cell.method, Procedure)}
+
+    @torch.no_grad()
+    def explain(batch: T) -> tuple[T, Heatmaps]:
+        inputs, targets = prepare(batch)
+        found = engine.explain(inputs, targets)
+        maps = found.maps | {cell: own(inputs, found.targets) for cell, own in built.items()}
+        top5 = found.scores.topk(min(5, found.scores.shape[1])).indices
+        arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
+        return batch, Heatmaps(arrays, found.targets.cpu().numpy(), top5.cpu().numpy())
+
     try:
         with full_precision():
             example, _ = prepare(first[0])
-            engine = Engine(module, example, cells, head)
-            with lanes(example.device, len(first)) as count:
-                yield from ordered_map(
-                    lambda b: (b, engine.explain(*prepare(b))), chain(first, remaining), count
-                )
+            engine = Engine(module, example, _shared(cells), head)
+            built = {
+                c: method.build(Setup(module, example, c.layer, head))
+                for c, method in procedures.items()
+            }
+            side_by_side = len(first) > 1 and all(
+                method.reentrant for method in procedures.values()
+            )
+            with lanes(example.device, side_by_side) as count:
+                yield from ordered_map(explain, chain(first, remaining), count)
     except torch.cuda.OutOfMemoryError:
         raise InputError("The GPU ran out of memory. Use a smaller --batch-size.") from None

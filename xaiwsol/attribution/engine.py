@@ -1,16 +1,16 @@
 """Any set of cells from one forward pass and the fewest backward sweeps."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any, Generic, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from xaiwsol.attribution.kinds import Method
 from xaiwsol.attribution.layers import Layer, Layers
-from xaiwsol.attribution.methods import METHODS, Cell
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
 from xaiwsol.attribution.program import INPUT, Program, Step, Values, evaluating, execute, record
 from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
@@ -18,51 +18,49 @@ from xaiwsol.attribution.rules import DeepLift, Gradient, Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
 
+K = TypeVar("K", bound=Hashable)
+Readings = Mapping[K, tuple[Method, str]]  # each with its layer
+
 
 @dataclass(frozen=True)
-class Explained:
-    maps: dict[Cell, np.ndarray]
-    targets: np.ndarray
-    top5: np.ndarray
+class Explained(Generic[K]):
+    maps: dict[K, Tensor]
+    targets: Tensor
+    scores: Tensor
 
 
 @dataclass
 class _Sweep:
     rule: type[Gradient]
-    cells: dict[int, list[Cell]]  # by the value that they read
+    cells: dict[int, list[Any]]  # by the value that they read
     steps: list[Step]
     prepared: Gradient | None = None  # unless the rule depends on the batch
 
 
-def check_cells(module: nn.Module, example: Tensor, cells: Sequence[Cell]) -> dict[Cell, Layer]:
-    """The layer that each cell reads. Refuses what the engine would, without building one."""
-    return _find_layers(record(module, example), cells)
-
-
-def _find_layers(program: Program, cells: Sequence[Cell]) -> dict[Cell, Layer]:
+def find_layers(program: Program, readings: Readings[K]) -> dict[K, Layer]:
     layers, found = Layers(program), {}
-    for cell in cells:
-        method = METHODS[cell.method]
-        found[cell] = layers.find(cell.layer, method.first_conv)
-        if refusal := method.rule.refusal(program, program.after([found[cell].value])):
+    for cell, (method, layer) in readings.items():
+        found[cell] = layers.find(layer, first_conv=not method.at_input)
+        if method.rule and (
+            refusal := method.rule.refusal(program, program.after([found[cell].value]))
+        ):
             raise InputError(f"{refusal} Choose other methods with --method.")
     return found
 
 
-class Engine:
+class Engine(Generic[K]):
     """Explains batches no larger than `example`, whose first image checks the recording.
 
     With a `head`, targets are columns of `head(logits)`, such as a tree's log p(k).
     """
 
     def __init__(
-        self, module: nn.Module, example: Tensor, cells: Sequence[Cell], head: Head | None = None
+        self, module: nn.Module, example: Tensor, readings: Readings[K], head: Head | None = None
     ) -> None:
-        self.head = head
         program = record(module, example)
-        self.layers = _find_layers(program, cells)
-        self.shapes = program.shapes
-        self.batch_size = len(example)
+        self.head, self.batch_size, self.shapes = head, len(example), program.shapes
+        self.methods = {cell: method for cell, (method, _) in readings.items()}
+        self.layers = find_layers(program, readings)
         self._keep = {
             program.output,
             program.returned,
@@ -78,21 +76,18 @@ class Engine:
             self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
         self._forward = reuse_memory(self._program, self._keep).steps
         with evaluating(module), torch.no_grad():
-            self._witness: tuple[Tensor, Tensor] | None = (
-                example[0],
-                logits_in(module(example[:1].clone()), 1).flatten(),
-            )
+            self._witness = example[0], logits_in(module(example[:1].clone()), 1).flatten()
 
-    def _groups(self) -> list[tuple[type[Gradient], dict[int, list[Cell]]]]:
+    def _groups(self) -> list[tuple[type[Gradient], dict[int, list[K]]]]:
         """One sweep serves every layer of a rule, but each DeepLIFT split has its own baseline."""
-        groups: dict[tuple[type[Gradient], int | None], dict[int, list[Cell]]] = {}
+        groups: dict[tuple[type[Gradient], int | None], dict[int, list[K]]] = {}
         for cell, layer in self.layers.items():
-            rule = METHODS[cell.method].rule
-            key = rule, layer.value if rule is DeepLift else None
-            groups.setdefault(key, defaultdict(list))[layer.value].append(cell)
+            if rule := self.methods[cell].rule:
+                key = rule, layer.value if rule is DeepLift else None
+                groups.setdefault(key, defaultdict(list))[layer.value].append(cell)
         return [(rule, dict(cells)) for (rule, _), cells in groups.items()]
 
-    def _plan(self, rule: type[Gradient], cells: dict[int, list[Cell]], example: Tensor) -> _Sweep:
+    def _plan(self, rule: type[Gradient], cells: dict[int, list[K]], example: Tensor) -> _Sweep:
         sweep = _Sweep(rule, cells, self._program.after(cells))
         for step in sweep.steps:
             if step.outputs not in self._fixed:
@@ -115,7 +110,7 @@ class Engine:
         return DeepLift(sweep.steps, execute(sweep.steps, start, reads), self._program.output)
 
     @torch.no_grad()
-    def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained:
+    def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained[K]:
         """The maps for the given classes, or for the predicted ones."""
         count = len(batch)
         padding = batch.new_zeros(self.batch_size - count, *batch.shape[1:])
@@ -129,27 +124,30 @@ class Engine:
             raise InputError(
                 f"A target is not among the model's classes, 0 to {scores.shape[1] - 1}."
             )
-        top5 = scores[:count].topk(min(5, scores.shape[1])).indices
-        chosen = top5[:, 0] if targets is None else torch.as_tensor(targets, device=logits.device)
+        chosen = (
+            scores[:count].argmax(1)
+            if targets is None
+            else torch.as_tensor(targets, device=logits.device)
+        )
         seed = torch.zeros_like(scores).scatter_(1, chosen[:, None], 1)
 
         steps = {step.outputs: step for step in self._program.steps}
         plain = cache(
             lambda outputs: self._fixed.get(outputs) or autograd_pullback(steps[outputs], values)
         )
-        maps = {}
+        maps = {
+            cell: self._heatmaps(cell, own := values[self.layers[cell].value][:count], own)
+            for cell, method in self.methods.items()
+            if not method.rule
+        }
         for sweep in self._sweeps:
             for value, gradient in self._sweep(sweep, values, seed, plain):
                 for cell in sweep.cells[value]:
                     maps[cell] = self._heatmaps(cell, values[value][:count], gradient[:count])
-        return Explained(
-            {cell: maps[cell].contiguous().cpu().numpy() for cell in self.layers},
-            chosen.cpu().numpy(),
-            top5.cpu().numpy(),
-        )
+        return Explained(maps, chosen, scores[:count])
 
-    def _heatmaps(self, cell: Cell, activation: Tensor, gradient: Tensor) -> Tensor:
-        method, layer = METHODS[cell.method], self.layers[cell]
+    def _heatmaps(self, cell: K, activation: Tensor, gradient: Tensor) -> Tensor:
+        method, layer = self.methods[cell], self.layers[cell]
         recipe = method.at_input if layer.value == INPUT and method.at_input else method.recipe
         maps = recipe(layer.as_map(activation), layer.as_map(gradient))
         if method.rule is DeepLift and layer.extra_tokens:
@@ -192,14 +190,15 @@ class Engine:
 
     def _check(self, batch: Tensor, logits: Tensor) -> None:
         """Hold the program to the module, which may compute outside torch or mix its images."""
-        witness = self._witness
-        if witness and torch.equal(batch[0], witness[0]):
-            if (logits[0] - witness[1]).abs().max() > 1e-3 * witness[1].abs().max() + 1e-6:
-                raise InputError(
-                    "The model's output cannot be reproduced from its torch operations. It may be "
-                    "random, mix the images of a batch, or compute outside torch."
-                )
-            self._witness = None
+        image, expected = self._witness
+        if (
+            torch.equal(batch[0], image)
+            and (logits[0] - expected).abs().max() > 1e-3 * expected.abs().max() + 1e-6
+        ):
+            raise InputError(
+                "The model's output cannot be reproduced from its torch operations. It may be "
+                "random, mix the images of a batch, or compute outside torch."
+            )
 
 
 def _channels_last(tensor: Tensor) -> Tensor:

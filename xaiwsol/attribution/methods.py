@@ -1,73 +1,79 @@
-"""The methods: each names its backward sweep, and turns what that brings to a layer into a map."""
+"""Every method by name, and the cells that a request means."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from importlib.metadata import entry_points
 from typing import NamedTuple
 
-import torch.nn.functional as F
-from torch import Tensor
-
-from xaiwsol.attribution.rules import DeepLift, Gradient, Guided
+from xaiwsol.attribution.adapters import ADAPTED, users_method
+from xaiwsol.attribution.fusion import FUSION
+from xaiwsol.attribution.kinds import Method, Procedure
+from xaiwsol.attribution.recipes import RECIPES
+from xaiwsol.attribution.scorecam import SCORECAM
 from xaiwsol.errors import UsageError, unknown
+from xaiwsol.plugins import is_users_code, load_function, running
 from xaiwsol.scoring.baselines import BASELINES
 
-LAYERS = ("0", "1", "2", "3", "4")
-# From a layer's activation and gradient (images, channels, height, width) to one map an image.
-Recipe = Callable[[Tensor, Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Method:
-    rule: type[Gradient]
-    recipe: Recipe
-    at_input: Recipe | None = None  # where layer 0 has a recipe of its own
-    first_conv: bool = False  # layer 0 is the first convolution's output
-    blank_at_last: bool = False  # behind global pooling, layer 4 gives a constant map
-
-
-def _weighted_sum(weights: Tensor, maps: Tensor) -> Tensor:
-    return (weights[:, :, None, None] * maps).sum(1)
-
-
-def _gradcam(a: Tensor, g: Tensor) -> Tensor:
-    return _weighted_sum(g.mean((2, 3)), a)
-
-
-def _saliency(a: Tensor, g: Tensor) -> Tensor:
-    return F.avg_pool2d(_weighted_sum(g.sum((2, 3)), g) / g.shape[1], 2, stride=1, padding=1)
-
-
-def _guided(a: Tensor, g: Tensor) -> Tensor:
-    return F.max_pool2d(-g.sum(1), 2, stride=1, padding=1)
-
-
-METHODS = {
-    "gradcam": Method(Gradient, _gradcam, first_conv=True),
-    "saliency": Method(Gradient, _saliency, lambda a, g: g.amax(1).abs(), blank_at_last=True),
-    "deeplift": Method(DeepLift, lambda a, g: (a * g).sum(1)),
-    "gbp": Method(Guided, _guided, lambda a, g: g.sum(1), blank_at_last=True),
+METHODS: dict[str, Method | Procedure] = {
+    **RECIPES,
+    "scorecam": SCORECAM,
+    **ADAPTED,
+    "fusion": FUSION,
 }
 GRID = ("gradcam", "saliency", "deeplift", "gbp")
+ENTRY_POINTS = "xaiwsol.methods"
 
 
 class Cell(NamedTuple):
-    method: str
-    layer: str
+    name: str
+    layer: str  # "" for a method that takes none
+    method: Method | Procedure
 
     def __str__(self) -> str:
-        return f"{self.method}/{self.layer}"
+        return f"{self.name}/{self.layer.removeprefix('.')}" if self.layer else self.name
 
 
-def choose_cells(methods: Sequence[str], layers: Sequence[str]) -> list[Cell]:
+def method_names() -> list[str]:
+    return list(dict.fromkeys([*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
+
+
+def find_method(spec: str) -> tuple[str, Method | Procedure]:
+    """A method's name in runs, and the method."""
+    if spec in METHODS:
+        return spec, METHODS[spec]
+    if is_users_code(spec):
+        name = spec.rpartition(":")[2]
+        if name in METHODS or name in BASELINES:
+            raise UsageError(f"{name} is the name of a built-in method. Rename the function.")
+        return name, users_method(load_function(spec), spec)
+    for point in entry_points(group=ENTRY_POINTS, name=spec):
+        with running(point.value):
+            return spec, users_method(point.load(), point.value)
+    raise unknown("method", spec, [*method_names(), *BASELINES])
+
+
+def choose_cells(specs: Sequence[str], layers: Sequence[str]) -> list[Cell]:
     """Every method at every layer, less the cells that are constant."""
-    for method in methods:
-        if method not in METHODS:
-            raise unknown("method", method, [*METHODS, *BASELINES])
-    asked = dict.fromkeys(Cell(m, layer) for m in methods or GRID for layer in layers or LAYERS)
-    cells = [c for c in asked if not (c.layer == "4" and METHODS[c.method].blank_at_last)]
+    methods = [find_method(spec) for spec in dict.fromkeys(specs or GRID)]
+    if len(dict(methods)) < len(methods):
+        raise UsageError("Two of these methods have the same name. Rename one function.")
+    asked = [
+        Cell(name, layer, method)
+        for name, method in methods
+        for layer in (dict.fromkeys(layers or method.layers) if method.layers else [""])
+    ]
+    cells = [
+        c
+        for c in asked
+        if not (c.layer == "4" and isinstance(c.method, Method) and c.method.blank_at_last)
+    ]
     if not cells:
         raise UsageError(
-            f"{next(iter(asked))} has no map: behind global pooling the gradient is the same at "
-            "every position. Choose a layer from 0 to 3."
+            f"{asked[0]} has no map: behind global pooling the gradient is the same at every "
+            "position. Choose a layer from 0 to 3, or name a module."
+        )
+    if len(set(map(str, cells))) < len(cells):
+        raise UsageError(
+            "A stage and a module of the same number would share a name. Give them separate "
+            "commands and names."
         )
     return cells

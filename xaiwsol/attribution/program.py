@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
-from xaiwsol.models.outputs import logits_in
+from xaiwsol.models.outputs import as_columns, logits_in
 
 INPUT = 0
 _IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
@@ -71,6 +71,7 @@ class Program:
     entries: dict[str, int] = field(default_factory=dict)  # the first value made in each module
     output: int = INPUT
     returned: int = INPUT  # what the module returns, which may be probabilities or one logit
+    squash: str | None = None  # the step between the two that makes probabilities
 
     def after(self, values: Iterable[int]) -> list[Step]:
         """The steps that depend on any of the values."""
@@ -260,17 +261,11 @@ def record(module: nn.Module, example: Tensor) -> Program:
     # Methods explain logits, so a closing softmax or sigmoid is looked through.
     last = next((step for step in steps if step.name not in _RESHAPES), None)
     if last and last.name in _SQUASHES:
-        (program.output,) = last.inputs
+        (program.output,), program.squash = last.inputs, last.name
     shape = program.shapes[program.output]
     if len(shape) != 2 or shape[1] == 1:
         arguments = {"input": Value(program.output), "images": len(example)}
         program.output = len(program.shapes)
         program.shapes.append(torch.Size([len(example), max(2, shape.numel() // len(example))]))
-        program.steps.append(Step("columns", _as_columns, arguments, (program.output,)))
+        program.steps.append(Step("columns", as_columns, arguments, (program.output,)))
     return program
-
-
-def _as_columns(input: Tensor, images: int) -> Tensor:
-    """A single logit speaks for class 1, and its negative for class 0."""
-    logits = input.reshape(images, -1)
-    return torch.cat([-logits, logits], 1) if logits.shape[1] == 1 else logits

@@ -21,14 +21,14 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
     "--method",
     "methods",
     metavar="M,…",
-    help="gradcam, saliency, deeplift, gbp, or the baselines center and noise.  [default: the "
-    "first four]",
+    help="Any that `xaiwsol methods` lists, or file.py:function.  [default: gradcam, saliency, "
+    "deeplift, gbp]",
 )
 @options.list_option(
     "--layer",
     "layers",
     metavar="L,…",
-    help="0 (the input) to 4, or modules' names.  [default: 0 to 4]",
+    help="0 (the input) to 4, or modules' names.  [default: the method's own]",
 )
 @click.option(
     "--target", default="predicted", metavar="predicted|label|CLASS", help="The class to explain."
@@ -50,6 +50,13 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
     callback=_shard,
     metavar="I/N",
     help="Do every Nth sample, from the Ith. I counts from 0.",
+)
+@click.option(
+    "--check",
+    type=options.POSITIVE,
+    metavar="N",
+    help="On the first N samples, check that the maps depend on the weights and mark pixels that "
+    "matter.",
 )
 @options.frame_option("frame")
 @click.option("--overwrite", is_flag=True, help="Replace runs of the same names.")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from xaiwsol.data import images
@@ -34,6 +35,15 @@ _USUAL_PHOTO_FOLDERS = "images", "JPEGImages", "101_ObjectCategories", "val"
 class Annotations:
     path: Path
     labels: Path | None = None  # a table from the labels to the model's classes
+
+    @cached_property
+    def reader(self) -> Reader:
+        return _reader(self.path)
+
+    @property
+    def mask_folder(self) -> Path | None:
+        """Its pictures must not be taken for the photos."""
+        return self.path if self.reader is mask_folder.read else None
 
 
 def _reader(path: Path) -> Reader:
@@ -92,7 +102,7 @@ def read_annotations(
     `upright`, boxes on a turned photo's stored pixels stay there.
     """
     with _no_collection():
-        listed = _reader(source.path)(source.path, photos)
+        listed = source.reader(source.path, photos)
         if not listed:
             raise InputError(f"{source.path} lists no images.")
         if photos is None and not all(item.size for item in listed):
@@ -103,7 +113,7 @@ def read_annotations(
             )
             photos = next(filter(Path.is_dir, nearby), None)
         ids = list(dict.fromkeys(item.image for item in listed))
-        files = images.pair(ids, photos, apart_from=source.path) if photos else {}
+        files = images.pair(ids, photos, source.mask_folder) if photos else {}
         listed = _merged(listed, files)[:limit]
         if only is not None:
             listed = _chosen(listed, only, files, source.path)

@@ -49,9 +49,9 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
     if len(paths) == len(ids):
         return paths
     files = find_files(root)
-    if apart_from and apart_from.is_dir() and root.resolve() in apart_from.resolve().parents:
+    if apart_from and root.resolve() in apart_from.resolve().parents:
         inner = f"{apart_from.resolve().relative_to(root.resolve()).as_posix()}/"
-        files = {name: path for name, path in files.items() if not name.startswith(inner)} or files
+        files = {name: path for name, path in files.items() if not name.startswith(inner)}
     known = Ids(files)
     for image in ids:
         if image not in paths and (found := known.meanings(image)):

@@ -1,5 +1,8 @@
 """`attribute`: photos in, runs of heatmaps out."""
 
+import os
+from pathlib import Path
+
 from xaiwsol import __version__
 from xaiwsol.data import images
 from xaiwsol.data.annotations import read_annotations
@@ -17,6 +20,8 @@ from xaiwsol.store.workspace import Workspace
 
 def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[str]:
     """Make the maps that are missing, and return the runs' names."""
+    if request.check and request.shard[1] > 1:
+        raise UsageError("--check needs the whole run. Add it once the shards are done.")
     samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
     name = request.run_name
@@ -37,11 +42,18 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
         ids = [sample.image for sample in samples]
         photos = (
             images.locate(
-                ids, request.images, request.annotations.path if request.annotations else None
+                ids,
+                request.images,
+                request.annotations.mask_folder if request.annotations else None,
             )
             if request.annotations or request.like
             else images.find_files(request.images)
         )
+        if any(path != request.images / image for image, path in photos.items()):
+            # Pictures look for the photos there later, where ids alone must tell them apart.
+            origin["images"] = str(
+                Path(os.path.commonpath({p.parent for p in photos.values()})).resolve()
+            )
         from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
 
         explainer = Explainer(request, samples)
@@ -69,6 +81,10 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
             f"{len(failures):,} of {len(samples):,} samples have no maps; the rest are stored. "
             f"Replace {some(failures)} and repeat the command, or score with --partial."
         )
+    if explainer and request.check:
+        from xaiwsol.jobs.checks import check_runs
+
+        check_runs(workspace.heatmaps, explainer, samples[: request.check], photos, monitor)
     return [plan.description.name for plan in plans]
 
 
@@ -108,7 +124,8 @@ def _check_siblings(store: HeatmapStore, name: str, settings: dict[str, object])
         if other.startswith(f"{name}/"):
             run = store.run(other)
             if (
-                "weights" in run.description.settings
+                run.parts()
+                and "weights" in run.description.settings
                 and group_of(other, run.description.settings) == name
             ):
                 check_settings(run, settings)

@@ -125,7 +125,9 @@ def _samples(
     photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
     if asked.annotations:
         annotated = read_annotations(asked.annotations, asked.images, by_label=not asked.target)
-        files = locate([sample.image for sample in annotated], asked.images, asked.annotations.path)
+        files = locate(
+            [sample.image for sample in annotated], asked.images, asked.annotations.mask_folder
+        )
         by_path = {photo.path: photo for photo in photos.values()}
         photos = {image: by_path[path] for image, path in files.items() if path in by_path}
         samples = [sample for sample in annotated if sample.image in photos]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.data import images
 from xaiwsol.data.samples import FRAME
@@ -13,7 +14,6 @@ from xaiwsol.jobs.trees import tree_for
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.models.outputs import logits_in
 from xaiwsol.nbdt import TreeHead
 from xaiwsol.report.decisions import Decision, TreePath
 from xaiwsol.threads import batched
@@ -35,8 +35,7 @@ def decisions(
     head = TreeHead(hierarchy).to(place)
     pixels = classifier.preprocessing.pixels(photo)
     inputs = classifier.preprocessing.normalized(torch.tensor(pixels[None], device=place))
-    with torch.no_grad():
-        logits = logits_in(module(inputs), 1)
+    logits = Engine[str](module, inputs, {}).explain(inputs).scores
     label = classifier.classes.index(target) if target else int(head(logits).argmax())
     probability = [1.0, *head.branches(logits)[0].exp().tolist()]  # by node
     nodes = [n for n in hierarchy.path(label) if len(hierarchy.children[hierarchy.parent[n]]) > 1]

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
-from xaiwsol.attribution.engine import check_cells
+from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
+from xaiwsol.attribution.kinds import Procedure
 from xaiwsol.attribution.methods import Cell, choose_cells
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
@@ -21,7 +21,7 @@ from xaiwsol.jobs.trees import load_tree
 from xaiwsol.models.devices import choose_device, keep_freed_memory
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import TreeHead
-from xaiwsol.store.heatmaps import Description, PartWriter, Run
+from xaiwsol.store.heatmaps import Description, PartWriter
 from xaiwsol.store.parts import Entry
 from xaiwsol.threads import batched, ordered_map
 
@@ -35,6 +35,7 @@ class _Photo(NamedTuple):
 class Explainer:
     def __init__(self, request: Request, samples: Sequence[Sample]) -> None:
         self.cells = choose_cells(request.model_methods, request.layers)
+        self.cell_of: dict[str, Cell] = {}  # by run
         self.device = choose_device(request.device)
         keep_freed_memory()
         self.classifier = classifier = load_classifier(request.model)
@@ -81,18 +82,19 @@ class Explainer:
         origin = origin | {"model": self.classifier.name}
         if isinstance(self.target, int):
             origin["target"] = self.classifier.classes.name(self.target)
-        return [
-            Plan(
-                Description(
-                    f"{name}/{cell.method}/{cell.layer.removeprefix('.')}",
-                    settings | self.settings | cell._asdict(),
-                    origin | {"module": layer.module},
-                    self.classifier.classes,
-                ),
-                4 * layer.positions,
+        plans = []
+        for cell, layer in check_cells(self.classifier.module, self.blank, self.cells).items():
+            own = settings | self.settings | {"method": cell.name}
+            if cell.layer:
+                own["layer"] = cell.layer
+            if isinstance(cell.method, Procedure) and cell.method.code:
+                own["code"] = cell.method.code
+            description = Description(
+                f"{name}/{cell}", own, origin | {"module": layer.module}, self.classifier.classes
             )
-            for cell, layer in check_cells(self.classifier.module, self.blank, self.cells).items()
-        ]
+            self.cell_of[description.name] = cell
+            plans.append(Plan(description, 4 * layer.positions))
+        return plans
 
     def fill(
         self,
@@ -104,7 +106,10 @@ class Explainer:
     ) -> list[str]:
         """Make and store the maps. Return the images that could not be done."""
         module = self.classifier.module
-        cells = [_cell(run) for run in dict.fromkeys(run for item in work for run in item.runs)]
+        cells = [
+            self.cell_of[run.name]
+            for run in dict.fromkeys(run for item in work for run in item.runs)
+        ]
         batch_size = batch_size or fitting_batch_size(module, self.blank, cells)
         failures = []
 
@@ -131,7 +136,7 @@ class Explainer:
                         explained.targets[row],
                         explained.top5[row].tolist(),
                     )
-                    maps = {run: explained.maps[_cell(run)][row] for run in item.runs}
+                    maps = {run: explained.maps[self.cell_of[run.name]][row] for run in item.runs}
                     if all(np.isfinite(heatmap).all() for heatmap in maps.values()):
                         for run, heatmap in maps.items():
                             # The original would pin a lane's heap while it waits for its part.
@@ -152,7 +157,7 @@ class Explainer:
             return error
         return _Photo(item, images.checksum(content), pixels)
 
-    def _input(self, pixels: Sequence[np.ndarray]) -> torch.Tensor:
+    def as_input(self, pixels: Sequence[np.ndarray]) -> torch.Tensor:
         return self.classifier.preprocessing.normalized(
             torch.from_numpy(np.stack(pixels)).to(self.device)
         )
@@ -163,8 +168,4 @@ class Explainer:
             targets = [self.subjects[photo.work.sample.subject] for photo in batch]
         elif isinstance(self.target, int):
             targets = [self.target] * len(batch)
-        return self._input([photo.pixels for photo in batch]), targets
-
-
-def _cell(run: Run) -> Cell:
-    return Cell(run.description.settings["method"], run.description.settings["layer"])
+        return self.as_input([photo.pixels for photo in batch]), targets

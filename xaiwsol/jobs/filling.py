@@ -82,6 +82,8 @@ def start_runs(
     for plan in plans:
         if (name := plan.description.name) in present:
             run = store.run(name)
+            if run.description.settings != plan.description.settings and not run.parts():
+                continue  # a first try that failed before any map leaves nothing to protect
             check_settings(run, plan.description.settings)
             if run.truth_file not in truths:
                 same = run.truth_file == new_truth.file_name
@@ -111,7 +113,7 @@ def start_runs(
                 monitor.note(f"{part} is damaged. Its maps are made again.")
                 part.replace(part.with_suffix(".damaged"))
         else:
-            if overwrite:
+            if overwrite or name in present:
                 store.remove(name)
             run = store.create(plan.description, new_truth)
             check_settings(run, plan.description.settings)

@@ -198,6 +198,11 @@ def _spread(photos: Sequence[Labelled], most: int) -> Sequence[Labelled]:
 def _chunk_size(classifier: Classifier, device: torch.device) -> int:
     """How many photos' activations fit the memory at once."""
     program = record(classifier.module, classifier.preprocessing.blank().to(device))
+    if program.squash:
+        raise InputError(
+            f"The model ends in a {program.squash}, and training needs its logits. Remove that "
+            "step."
+        )
     each = 4 * sum(shape.numel() for shape in program.shapes)
     budget = torch.cuda.mem_get_info(device)[0] * 0.8 if device.type == "cuda" else _CPU_CHUNK_BYTES
     return int(np.clip(budget // each, 8, 256))

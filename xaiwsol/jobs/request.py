@@ -24,6 +24,7 @@ class Request:
     device: str | None = None
     batch_size: int | None = None
     shard: tuple[int, int] = (0, 1)
+    check: int | None = None
     frame: int = FRAME
     overwrite: bool = False
 

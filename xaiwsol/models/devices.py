@@ -43,13 +43,13 @@ def full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def lanes(device: torch.device, batches: int) -> Iterator[int]:
+def lanes(device: torch.device, side_by_side: bool) -> Iterator[int]:
     """How many batches to run at once. On a CPU they share out torch's threads.
 
     Two batches on half the cores each beat one on all: no core waits at the end of an operation.
     """
     threads = torch.get_num_threads()
-    count = 2 if device.type == "cpu" and threads % 2 == 0 and batches > 1 else 1
+    count = 2 if device.type == "cpu" and threads % 2 == 0 and side_by_side else 1
     torch.set_num_threads(threads // count)
     try:
         yield count

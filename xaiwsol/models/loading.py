@@ -11,10 +11,10 @@ from xaiwsol.errors import InputError, UsageError
 from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
-from xaiwsol.models.networks import IMAGENET, WSOL_RESNETS, Network, build, is_users_code
+from xaiwsol.models.networks import IMAGENET, WSOL_RESNETS, Network, build
 from xaiwsol.models.outputs import logits_in
 from xaiwsol.models.weights import load_weights, read_weights
-from xaiwsol.plugins import running
+from xaiwsol.plugins import is_users_code, running
 
 _GRAY = Preprocessing((224, 224), (0.449,), (0.226,))  # ImageNet's, over its three channels
 

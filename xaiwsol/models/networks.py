@@ -19,7 +19,7 @@ from torch import nn
 from xaiwsol.data.classes import Classes
 from xaiwsol.errors import InputError, UsageError, unknown
 from xaiwsol.models.classifier import Preprocessing
-from xaiwsol.plugins import load_function, running
+from xaiwsol.plugins import is_users_code, load_function, running
 
 Size = tuple[int, int]
 IMAGENET = Preprocessing((224, 224), IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
@@ -31,10 +31,6 @@ class Network(NamedTuple):
     module: nn.Module
     preprocessing: Preprocessing | None  # unless the network does not say
     classes: Classes | None
-
-
-def is_users_code(spec: str) -> bool:
-    return spec.rpartition(":")[0].endswith(".py")
 
 
 def build(spec: str, pretrained: bool, size: Size | None = None) -> Network:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from xaiwsol.errors import InputError, some
@@ -38,3 +39,9 @@ def logits_in(output: Any, images: int) -> Tensor:
             "The model must return logits, images by classes: alone, or in a dict or tuple."
         )
     return next(iter(fitting.values()))
+
+
+def as_columns(input: Tensor, images: int) -> Tensor:
+    """Images × classes. A single logit speaks for class 1, and its negative for class 0."""
+    logits = input.reshape(images, -1)
+    return torch.cat([-logits, logits], 1) if logits.shape[1] == 1 else logits

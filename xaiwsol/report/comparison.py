@@ -63,6 +63,8 @@ def report_tables(sheet: Sheet) -> list[Table]:
                 "these."
             )
         tables += own
+        if checked := [line for line in lines if "checks" in line.result.origin]:
+            tables.append(_checks(checked))
     return tables
 
 
@@ -84,6 +86,34 @@ def _listing(heading: str, lines: Sequence[Line], baseline: Line | None) -> Tabl
             row.append(Cell(" ".join(tau_text(part.tau) for part in line.score.deltas)))
         rows.append(row)
     return Table(heading, header, rows)
+
+
+def _checks(lines: Sequence[Line]) -> Table:
+    rows = []
+    for line in lines:
+        own = line.result.origin["checks"]
+        texts = (
+            f"{own['similarity_when_randomised']:.2f}",
+            f"{own['deletion']:.1f}",
+            f"{own['random_deletion']:.1f}",
+            f"{own['images']:,}",
+        )
+        rows.append([Cell(line.name), Cell(f"{line.score.value:.2f}"), *map(Cell, texts)])
+    header = [
+        "run",
+        lines[0].variant.definition.title,
+        "similarity,\nrandomised",
+        "deletion,\nby the map",
+        "deletion,\nat random",
+        "images",
+    ]
+    explanation = [
+        "Similarity: rank correlation with the map from shuffled weights. Near 1, the map ignores "
+        "the model.",
+        "Deletion: the target's mean probability in % while pixels are removed. Lower than at "
+        "random is better.",
+    ]
+    return Table("Is it still an explanation?", header, rows, explanation)
 
 
 def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:

@@ -47,6 +47,7 @@ def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
         "missing": result.missing,
         "without_objects": result.without_objects,
     }
+    record |= {f"check_{key}": value for key, value in result.origin.get("checks", {}).items()}
     if score.metric == "pointing":
         record["tolerance"] = variant.tolerance
     if score.deltas:

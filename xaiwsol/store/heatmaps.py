@@ -75,7 +75,12 @@ class Run:
 
     def fingerprint(self, parts: Sequence[Path]) -> str:
         """Changes whenever the maps or the truth do, and opens no HDF5 file."""
-        state = [self.description.settings, self.truth_file, [part.name for part in parts]]
+        state = [
+            self.description.settings,
+            self.description.origin,
+            self.truth_file,
+            [part.name for part in parts],
+        ]
         return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
 
     def samples(self) -> list[Sample]:
@@ -101,20 +106,23 @@ class Run:
         return index
 
     def set_truth(self, truth: Truth) -> None:
-        _describe(self.folder, self.description, truth)
+        truth.save(self.folder)
         self.truth_file = truth.file_name
+        _describe(self.folder, self.description, self.truth_file)
+
+    def annotate(self, facts: Mapping[str, Any]) -> None:
+        """Add to the run's origin."""
+        self.description.origin.update(facts)
+        _describe(self.folder, self.description, self.truth_file)
 
 
-def _describe(folder: Path, description: Description, truth: Truth) -> None:
-    truth.save(folder)
-    if description.classes:
-        write_text(folder / "classes.json", json.dumps(description.classes.names) + "\n")
+def _describe(folder: Path, description: Description, truth_file: str) -> None:
     record = {
         "format_version": FORMAT_VERSION,
         "name": description.name,
         "settings": description.settings,
         "origin": description.origin,
-        "truth": truth.file_name,
+        "truth": truth_file,
     }
     write_text(folder / "run.json", json.dumps(record, indent=2) + "\n")
 
@@ -135,7 +143,10 @@ class HeatmapStore:
         folder = self.folder / names.folder_name(description.name)
         try:
             with atomic(folder) as temporary:
-                _describe(temporary, description, truth)
+                truth.save(temporary)
+                if description.classes:
+                    write_text(temporary / "classes.json", json.dumps(description.classes.names))
+                _describe(temporary, description, truth.file_name)
         except OSError:
             if not folder.exists():
                 raise

@@ -1,0 +1,174 @@
+"""Other libraries' methods and users' own, as procedures."""
+
+import hashlib
+import importlib.util
+import inspect
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from xaiwsol.attribution.kinds import About, Explain, Procedure, Setup
+from xaiwsol.attribution.modules import Layered, Scores
+from xaiwsol.attribution.operations import Kind, kind
+from xaiwsol.attribution.program import Program
+from xaiwsol.errors import InputError
+from xaiwsol.plugins import running
+
+_AT_ONCE = 5  # perturbed copies of an image in one pass
+
+
+@contextmanager
+def _seeded(inputs: Tensor) -> Iterator[None]:
+    """By the pixels, so that shards and resumed jobs agree. The caller's generators are kept."""
+    seed, before = zlib.crc32(inputs.cpu().contiguous().numpy().data), np.random.get_state()
+    with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []), torch.enable_grad():
+        torch.manual_seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(before)
+
+
+def _one_by_one(attribute: Callable[[Tensor, int], Tensor], signed: bool = False) -> Explain:
+    """A map is the sum over the channels: of the sizes, or for `signed`, of the values."""
+
+    def explain(batch: Tensor, targets: Tensor) -> Tensor:
+        maps = []
+        for image, target in zip(batch.split(1), targets.tolist(), strict=True):
+            with _seeded(image), warnings.catch_warnings(action="ignore", category=UserWarning):
+                maps.append(attribute(image.clone().requires_grad_(), target).detach())
+        return (torch.cat(maps) if signed else torch.cat(maps).abs()).sum(1)
+
+    return explain
+
+
+def _captum(
+    name: str,
+    options: Callable[[Tensor], dict[str, Any]] = lambda _: {},
+    model: Callable[[Setup], nn.Module] = Scores,
+) -> Callable[[Setup], Explain]:
+    def build(setup: Setup) -> Explain:
+        import captum.attr
+
+        network = model(setup).requires_grad_(False).to(memory_format=torch.channels_last)
+        if name == "NoiseTunnel":
+            method = captum.attr.NoiseTunnel(captum.attr.Saliency(network))
+        else:
+            method = getattr(captum.attr, name)(network)
+        return _one_by_one(
+            lambda x, target: method.attribute(x, target=target, **options(x)),
+            signed=name == "Occlusion",
+        )
+
+    return build
+
+
+def _occlusion(x: Tensor) -> dict[str, Any]:
+    _, channels, *size = x.shape
+    return {
+        "sliding_window_shapes": (channels, *(max(1, side // 7) for side in size)),
+        "strides": (channels, *(max(1, side // 14) for side in size)),
+        "perturbations_per_eval": _AT_ONCE,
+    }
+
+
+def _noise(x: Tensor) -> float:
+    return 0.15 * (x.max() - x.min()).item()
+
+
+def _only_relus(title: str) -> Callable[[Program], str | None]:
+    def refusal(program: Program) -> str | None:
+        known = Kind.LINEAR, Kind.RELU, Kind.MAX_POOL
+        steps = (step for step in program.steps if step.name != program.squash)
+        strange = next((step.name for step in steps if kind(step) not in known), None)
+        return strange and f"{title} is not defined for this model's operation '{strange}'."
+
+    return refusal
+
+
+def _lrp(setup: Setup) -> Explain:
+    from zennit.composites import EpsilonPlusFlat
+    from zennit.layer import Sum
+
+    network = Layered(setup, Sum)
+
+    def attribute(image: Tensor, target: int) -> Tensor:
+        with EpsilonPlusFlat().context(network):
+            return torch.autograd.grad(network(image)[0, target], image)[0]
+
+    return _one_by_one(attribute, signed=True)
+
+
+def _lrp_refusal(program: Program) -> str | None:
+    if not importlib.util.find_spec("zennit"):
+        return "LRP needs zennit, which is under the LGPL and so optional: pip install zennit."
+    return _only_relus("LRP")(program)
+
+
+ADAPTED = {
+    "integrated-gradients": Procedure(
+        _captum("IntegratedGradients", lambda _: {"internal_batch_size": _AT_ONCE}),
+        About("Σc |·|; 50 steps from zeros (captum)", "Sundararajan et al. 2017", "120"),
+    ),
+    "input-x-gradient": Procedure(
+        _captum("InputXGradient"), About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "4")
+    ),
+    "deconvolution": Procedure(
+        _captum("Deconvolution", model=Layered),
+        About("Σc |·| (captum)", "Zeiler and Fergus 2014", "4"),
+        refusal=_only_relus("Deconvolution"),
+    ),
+    "gradient-shap": Procedure(
+        _captum("GradientShap", lambda x: {"baselines": torch.zeros_like(x), "stdevs": _noise(x)}),
+        About("Σc |·|; 5 noisy points from zeros (captum)", "Lundberg and Lee 2017", "13"),
+    ),
+    "smoothgrad": Procedure(
+        _captum(
+            "NoiseTunnel",
+            lambda x: {"nt_samples": 25, "nt_samples_batch_size": _AT_ONCE, "stdevs": _noise(x)},
+        ),
+        About("Σc mean |g| over 25 noisy copies (captum)", "Smilkov et al. 2017", "60"),
+    ),
+    "occlusion": Procedure(
+        _captum("Occlusion", _occlusion),
+        About("the logit's fall under a window of 1/7 (captum)", "Zeiler and Fergus 2014", "180"),
+    ),
+    "lrp": Procedure(
+        _lrp,
+        About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "10"),
+        refusal=_lrp_refusal,
+    ),
+}
+
+
+def users_method(function: Callable[..., Any], spec: str) -> Procedure:
+    """`function(model, images, targets)` returns maps: images × [channels ×] height × width."""
+
+    def build(setup: Setup) -> Explain:
+        model = Scores(setup)
+
+        def explain(batch: Tensor, targets: Tensor) -> Tensor:
+            with running(spec), _seeded(batch):
+                maps = torch.as_tensor(function(model, batch.clone(), targets.clone())).detach()
+            if maps.ndim not in (3, 4) or len(maps) != len(batch) or not maps.numel():
+                raise InputError(
+                    f"{spec} gave the shape {tuple(maps.shape)} for {len(batch)} images. Return "
+                    "images × height × width."
+                )
+            maps = maps.to(torch.promote_types(maps.dtype, torch.float32))
+            return maps.sum(1) if maps.ndim == 4 else maps
+
+        return explain
+
+    module = inspect.getmodule(function)
+    source = Path(file).read_bytes() if (file := getattr(module, "__file__", None)) else b""
+    summary = (inspect.getdoc(function) or "").partition("\n")[0]
+    return Procedure(build, About(summary, spec, ""), code=hashlib.sha256(source).hexdigest()[:24])

@@ -1,0 +1,59 @@
+"""Is a heatmap still an explanation? It can find the object and ignore the model."""
+
+import copy
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.stats import spearmanr
+from torch import Tensor, nn
+
+from xaiwsol.attribution.engine import Engine
+from xaiwsol.attribution.rules import Head
+from xaiwsol.scoring.frame import Frame
+
+STEPS = 8
+_PATCHES = 14  # along each side, in the random order
+
+
+def randomized(module: nn.Module) -> nn.Module:
+    """A copy with each layer's weights shuffled, which keeps their scale and loses all else."""
+    shuffled, generator = copy.deepcopy(module), torch.Generator().manual_seed(0)
+    for parameter in shuffled.parameters():
+        if parameter.ndim > 1:
+            order = torch.randperm(parameter.numel(), generator=generator).to(parameter.device)
+            parameter.data = parameter.data.flatten()[order].view(parameter.shape)
+    return shuffled
+
+
+def similarity(a: np.ndarray, b: np.ndarray) -> float:
+    """The rank correlation of two maps in the frame. A map that breaks down is like nothing."""
+    a, b = Frame().heatmap(a), Frame().heatmap(np.nan_to_num(b))
+    return float(spearmanr(a.ravel(), b.ravel()).statistic) if a.any() and b.any() else 0.0
+
+
+class Deletion:
+    """The target's mean probability while pixels are removed, the most important first."""
+
+    def __init__(self, module: nn.Module, image: Tensor, head: Head | None) -> None:
+        self._engine: Engine[str] = Engine(module, image.expand(STEPS, -1, -1, -1), {}, head)
+
+    def by_map(self, image: Tensor, heatmap: np.ndarray, target: int) -> float:
+        framed = torch.from_numpy(Frame().heatmap(heatmap))[None, None]
+        return self._mean_probability(
+            image, F.interpolate(framed, image.shape[2:], mode="bilinear"), target
+        )
+
+    def at_random(self, image: Tensor, target: int, seed: int) -> float:
+        # Whole patches: scattered pixels would be noise, which harms more than any removal.
+        order = torch.rand(1, 1, _PATCHES, _PATCHES, generator=torch.Generator().manual_seed(seed))
+        return self._mean_probability(image, F.interpolate(order, image.shape[2:]), target)
+
+    def _mean_probability(self, image: Tensor, importance: Tensor, target: int) -> float:
+        ranks = (
+            importance.flatten().argsort(descending=True, stable=True).argsort().view_as(importance)
+        )
+        removed = (torch.arange(STEPS) + 0.5) / STEPS * ranks.numel()
+        kept = ranks >= removed.view(-1, 1, 1, 1)
+        scores = self._engine.explain(image * kept.to(image.device)).scores
+        return 100 * scores.softmax(1)[:, target].mean().item()

@@ -1,0 +1,48 @@
+"""The two kinds of method: a recipe on the shared passes, and a procedure with its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from xaiwsol.attribution.program import Program
+from xaiwsol.attribution.rules import Gradient, Head
+
+# From a layer's activation and gradient (images, channels, height, width) to one map an image.
+Recipe = Callable[[Tensor, Tensor], Tensor]
+# From a batch and its target classes to one map an image.
+Explain = Callable[[Tensor, Tensor], Tensor]
+
+
+class About(NamedTuple):
+    recipe: str = ""
+    source: str = ""
+    cost: str = ""  # roughly, in forward passes
+
+
+@dataclass(frozen=True)
+class Method:
+    rule: type[Gradient] | None  # its backward sweep; with none, `g` is the activation again
+    recipe: Recipe
+    about: About = About()  # noqa: RUF009
+    layers: tuple[str, ...] = ("0", "1", "2", "3", "4")  # unless others are asked for
+    at_input: Recipe | None = None  # where layer 0 is the input, and not the first convolution
+    blank_at_last: bool = False  # behind global pooling, layer 4 gives a constant map
+
+
+class Setup(NamedTuple):
+    module: nn.Module
+    example: Tensor  # no batch is larger
+    layer: str
+    head: Head | None
+
+
+@dataclass(frozen=True)
+class Procedure:
+    build: Callable[[Setup], Explain]
+    about: About
+    layers: tuple[str, ...] = ()  # none, if it takes no layer
+    refusal: Callable[[Program], str | None] = lambda _: None
+    reentrant: bool = False  # whether two batches may run at once
+    code: str | None = None  # a hash of a user's code, which may change under the same name

@@ -1,0 +1,123 @@
+"""The methods that read the shared passes. Each names its sweep and makes a map of a layer."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from xaiwsol.attribution.kinds import About, Method
+from xaiwsol.attribution.rules import DeepLift, Gradient, Guided
+
+_STAGES = "1", "2", "3", "4"
+
+
+def weighted_sum(weights: Tensor, maps: Tensor) -> Tensor:
+    return (maps.permute(0, 2, 3, 1).flatten(1, 2) @ weights[:, :, None]).view(-1, *maps.shape[2:])
+
+
+def gradcam(a: Tensor, g: Tensor) -> Tensor:
+    return weighted_sum(g.mean((2, 3)), a)
+
+
+def _saliency(a: Tensor, g: Tensor) -> Tensor:
+    return F.avg_pool2d(weighted_sum(g.sum((2, 3)), g) / g.shape[1], 2, stride=1, padding=1)
+
+
+def _product(a: Tensor, g: Tensor) -> Tensor:
+    return (a * g).sum(1)
+
+
+def _guided(a: Tensor, g: Tensor) -> Tensor:
+    return F.max_pool2d(-g.sum(1), 2, stride=1, padding=1)
+
+
+def _gradcam_plus_plus(a: Tensor, g: Tensor) -> Tensor:
+    # g² / (2g² + Σa · g³) · relu(g), with g² cancelled so that no epsilon is needed.
+    positive = g.relu()
+    weights = positive.div_((positive * a.sum((2, 3), keepdim=True)).add_(2)).sum((2, 3))
+    return weighted_sum(weights, a).relu()
+
+
+def _xgradcam(a: Tensor, g: Tensor) -> Tensor:
+    return weighted_sum((a * g).sum((2, 3)) / (a.sum((2, 3)) + 1e-7), a).relu()
+
+
+def layercam(a: Tensor, g: Tensor) -> Tensor:
+    return g.relu().mul_(a).sum(1).relu()
+
+
+def _eigencam(a: Tensor, _: Tensor) -> Tensor:
+    rows = a.flatten(2)
+    if rows.shape[1] < rows.shape[2]:
+        maps = weighted_sum(torch.linalg.eigh(rows @ rows.mT).eigenvectors[..., -1], a)
+    else:
+        values, vectors = torch.linalg.eigh(rows.mT @ rows)
+        maps = (vectors[..., -1] * values[:, -1:].sqrt()).view(-1, *a.shape[2:])
+    # An eigenvector's sign is arbitrary: the strongest response is to be positive.
+    flat = maps.flatten(1)
+    return maps * flat.gather(1, flat.abs().argmax(1, keepdim=True)).sign()[:, None]
+
+
+RECIPES = {
+    "gradcam": Method(
+        Gradient, gradcam, About("Σc mean(g) · a, with no ReLU", "Selvaraju et al. 2017", "1 to 2")
+    ),
+    "saliency": Method(
+        Gradient,
+        _saliency,
+        About("|max g|; inside, Σc sum(g) · g, pooled", "Simonyan et al. 2014", "1 to 2"),
+        at_input=lambda a, g: g.amax(1).abs(),
+        blank_at_last=True,
+    ),
+    "deeplift": Method(
+        DeepLift,
+        _product,
+        About("Σc of the rescale rule, from zeros", "Shrikumar et al. 2017", "1 to 2.5"),
+        at_input=_product,
+    ),
+    "gbp": Method(
+        Guided,
+        _guided,
+        About(
+            "Σc of the guided gradient; inside, negated and pooled",
+            "Springenberg et al. 2015",
+            "1 to 2",
+        ),
+        at_input=lambda a, g: g.sum(1),
+        blank_at_last=True,
+    ),
+    "gradcam-relu": Method(
+        Gradient,
+        lambda a, g: gradcam(a, g).relu(),
+        About("relu(Σc mean(g) · a)", "Selvaraju et al. 2017", "1 to 2"),
+        _STAGES,
+    ),
+    "gradcam++": Method(
+        Gradient,
+        _gradcam_plus_plus,
+        About("relu(Σc sum(relu(g) / (2 + sum(a) · g)) · a)", "Chattopadhay et al. 2018", "1 to 2"),
+        _STAGES,
+    ),
+    "xgradcam": Method(
+        Gradient,
+        _xgradcam,
+        About("relu(Σc sum(a · g) / sum(a) · a)", "Fu et al. 2020", "1 to 2"),
+        _STAGES,
+    ),
+    "hirescam": Method(
+        Gradient,
+        lambda a, g: _product(a, g).relu(),
+        About("relu(Σc g · a)", "Draelos and Carin 2020", "1 to 2"),
+        _STAGES,
+    ),
+    "layercam": Method(
+        Gradient, layercam, About("relu(Σc relu(g) · a)", "Jiang et al. 2021", "1 to 2"), _STAGES
+    ),
+    "eigencam": Method(
+        None,
+        _eigencam,
+        About(
+            "a along its first singular vector; ignores the class", "Muhammad and Yeasin 2020", "1"
+        ),
+        ("4",),
+    ),
+}
