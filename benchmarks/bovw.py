@@ -16,9 +16,9 @@ PAPER = {"linear-svm": 0.549, "random-forest": 0.593, "adaboost": 0.615, "chi2-s
 
 
 def has_white_border(path):
-    """A rule in place of the paper's eye: two opposite edges are nearly all white."""
+    """A rule in place of the paper's eye: an edge is nearly all white."""
     gray = np.asarray(Image.open(path).convert("L"))
-    return any(np.mean(edges > 235) > 0.9 for edges in (gray[[1, -2]], gray[:, [1, -2]]))
+    return any(np.mean(edge > 235) > 0.9 for edge in (gray[0], gray[-1], gray[:, 0], gray[:, -1]))
 
 
 def without_corners(path):
@@ -75,7 +75,7 @@ def main(images, folder, with_plain):
     for image in {record["image"] for record in before}:
         without_corners(images / "trilobite" / image).save(folder / "trilobite" / f"{image}.png")
     after, _ = run("bovw-evaluate", model, folder / "trilobite")
-    print("Trilobites: importance in the corners (9 % of the area), rank, and mean confidence")
+    print("Trilobites: importance in the corners (31 % of the area), rank, and mean confidence")
     for name in PAPER:
         ranked = sorted((r for r in shares if r["classifier"] == name), key=lambda r: -r["corners"])
         rank = [record["class"] for record in ranked].index("trilobite")

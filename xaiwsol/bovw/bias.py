@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 SIDE = 100  # maps of all sizes are compared on this square
-BORDER, CORNER = 10, 15  # their widths, in percent of a side
+# In percent of a side. A corner is a triangle, wide enough for the edge that rotation leaves.
+BORDER, CORNER = 10, 40
 
 _FROM_EDGE = np.minimum(np.arange(SIDE), np.arange(SIDE)[::-1])
 _REGIONS = {
     "border": np.minimum.outer(_FROM_EDGE, _FROM_EDGE) < BORDER,
-    "corners": np.maximum.outer(_FROM_EDGE, _FROM_EDGE) < CORNER,
+    "corners": np.add.outer(_FROM_EDGE, _FROM_EDGE) + 1 < CORNER,
 }
 
 

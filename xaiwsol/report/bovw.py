@@ -72,7 +72,7 @@ def bias_tables(records: Sequence[Record]) -> list[Table]:
     for last in tables[-1:]:
         last.notes.append(
             f"Of the upper quartile of the words; most suspect first. The border is {BORDER} % of "
-            f"each side, and a corner {CORNER} %."
+            f"each side, and a corner the triangle over {CORNER} %."
         )
     return tables
 
