@@ -42,7 +42,7 @@ def convolution_floor():
     import timm
     import torch
 
-    from xaiwsol.models.devices import keep_freed_memory
+    from xaiwsol.memory import keep_freed_memory
 
     keep_freed_memory()
     model = timm.create_model("resnet50").to(memory_format=torch.channels_last).eval()

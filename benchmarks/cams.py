@@ -10,7 +10,7 @@ from timing import data
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.data import images
-from xaiwsol.models.devices import keep_freed_memory
+from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.loading import load_classifier
 
 PEERS = {

@@ -20,7 +20,7 @@ from torch import nn
 
 from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
 from xaiwsol.attribution.methods import choose_cells
-from xaiwsol.models.devices import keep_freed_memory
+from xaiwsol.memory import keep_freed_memory
 
 FAMILIES = (
     "resnet18 vgg11 densenet121 googlenet inception_v3 mobilenetv2_100 efficientnet_b0 "

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 
 from tests.reference import tree as reference
-from xaiwsol.models.devices import keep_freed_memory
+from xaiwsol.memory import keep_freed_memory
 from xaiwsol.nbdt import Hierarchy, TreeLoss
 
 

@@ -175,7 +175,7 @@ def test_differences_need_the_same_images_and_truth(xaiwsol, load, tmp_path):
     ("words", "heavy"),
     [
         (["--help"], "numpy torch numba"),
-        (["report", "mine"], "torch numba h5py"),
+        (["report", "mine"], "torch numba h5py cv2"),
         (["score", "new"], "torch"),
     ],
 )

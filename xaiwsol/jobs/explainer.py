@@ -18,7 +18,8 @@ from xaiwsol.jobs.filling import Plan, Work
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.request import Request
 from xaiwsol.jobs.trees import load_tree
-from xaiwsol.models.devices import choose_device, keep_freed_memory
+from xaiwsol.memory import keep_freed_memory
+from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import TreeHead
 from xaiwsol.store.heatmaps import Description, PartWriter

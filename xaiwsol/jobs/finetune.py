@@ -19,10 +19,11 @@ from xaiwsol.errors import InputError, some
 from xaiwsol.files import check_space
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.trees import load_tree, tree_for
+from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.checkpoint import Checkpoints, State, load_state, save_state
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
-from xaiwsol.models.devices import choose_device, keep_freed_memory
+from xaiwsol.models.devices import choose_device
 from xaiwsol.models.heads import replace_head
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import Hierarchy, TreeLoss

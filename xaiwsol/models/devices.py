@@ -1,7 +1,5 @@
 """Choosing a device, and setting it up for speed at full precision."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,16 +17,6 @@ def choose_device(name: str | None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError):
         raise UsageError(f"There is no device '{name}' here. Use cpu, cuda or cuda:N.") from None
     return device
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each activation to the system, to fault it in again at once."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**30)
-        mallopt(top_pad, 2**26)
-        mallopt(mmap_threshold, 2**25)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from xaiwsol.data.samples import FRAME, TINY, Box, Sample, Size
@@ -27,6 +26,8 @@ class Frame:
         if raw.min() == raw.max():  # resizing would turn rounding noise into a picture
             return np.zeros(shape)
         if raw.shape != shape:
+            import cv2  # rescoring does without it
+
             framed = cv2.resize(framed, shape, interpolation=cv2.INTER_CUBIC)
         framed -= framed.min()
         if (peak := framed.max()) > 0:
