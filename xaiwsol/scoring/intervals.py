@@ -62,12 +62,16 @@ class Bootstrap:
 
 
 def _contenders(hits: np.ndarray) -> np.ndarray:
-    """The τ that a resample could make the best: less than six deviations behind it."""
-    counts = np.count_nonzero(hits, axis=1)
-    best = hits[counts.argmax()]
-    differing = np.array([np.count_nonzero(row != best) for row in hits])
-    close = (differing > 0) & (counts.max() - counts < 6 * np.sqrt(differing))
-    return np.concatenate([best[None], hits[close]])
+    """The τ that a resample could make the best: with a hit of its own, and not far behind."""
+    bits = np.packbits(hits, axis=1)
+    best = np.bitwise_count(bits).sum(1).argmax()
+    gains, losses = (
+        np.bitwise_count(own).sum(1, dtype=int) for own in (bits & ~bits[best], ~bits & bits[best])
+    )
+    close = (gains > 0) & (losses - gains < 6 * np.sqrt(gains + losses))  # six deviations
+    close[1:] &= (bits[1:] != bits[:-1]).any(1)
+    close[best] = True
+    return hits[close]
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:
