@@ -9,10 +9,11 @@ import numpy as np
 from timing import data, xaiwsol
 
 from xaiwsol.data.annotations import Annotations, read_annotations
-from xaiwsol.store.heatmaps import Description, PartWriter
+from xaiwsol.store.heatmaps import Description
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
+from xaiwsol.store.writer import PartWriter
 
 
 def loading(folder):
@@ -56,7 +57,7 @@ def reporting(samples, folder):
             for rows in np.array_split(random.permutation(len(samples)), 500):
                 heatmap = bump + random.normal(0, 0.2, bump.shape)
                 for row in rows:
-                    writer.add(run, Entry(samples[row].key), heatmap)
+                    writer.add(Entry(samples[row].key), {run: heatmap})
     xaiwsol(folder, "score")
     for words in ("score --metric v2.1 --delta 10,15,30", "report --baseline run-0"):
         finished = xaiwsol(folder, *words.split())

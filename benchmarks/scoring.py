@@ -15,11 +15,11 @@ from timing import cost, python, xaiwsol
 
 from tests.reference import boxes as reference
 from xaiwsol.scoring.frame import Frame
-from xaiwsol.store.heatmaps import PartWriter
 from xaiwsol.store.names import select
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
+from xaiwsol.store.writer import PartWriter
 
 
 def subset(source, pattern, count, folder):
@@ -36,7 +36,7 @@ def subset(source, pattern, count, folder):
         copy = Workspace(folder).heatmaps.create(run.description, Truth([s for s, _ in found]))
         with PartWriter() as writer:
             for sample, heatmap in found:
-                writer.add(copy, Entry(sample.key), heatmap)
+                writer.add(Entry(sample.key), {copy: heatmap})
     return folder
 
 

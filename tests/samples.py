@@ -1,11 +1,26 @@
 """Small generated inputs."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
 IDS = [f"val/{number}.png" for number in range(6)]
 SIZE = 80, 60
 BOXES = [(5 + 3 * number, 8, 45 + 3 * number, 40 + number) for number in range(6)]
+NETWORK = """import torch
+from torch import nn
+
+
+def network():
+    torch.manual_seed(0)
+    layers, width = [], 3
+    for _ in range(5):
+        layers += [nn.Conv2d(width, 6, 3, 2, 1), nn.BatchNorm2d(6), nn.ReLU()]
+        width = 6
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 5))
+"""
+MODEL = "--model network.py:network --input-size 64 --device cpu"
 
 
 def write_photos(folder, seed=0):
@@ -48,6 +63,28 @@ def write_maps(folder, maps, ids=IDS):
         (folder / image).parent.mkdir(parents=True, exist_ok=True)
         np.save(folder / f"{image}.npy", heatmap)
     return folder
+
+
+def write_study(each=10):
+    """In the current folder: blotches with a dark or light patch, their truth, and `MODEL`."""
+    random, ids, boxes = np.random.default_rng(0), [], []
+    for label, tone in (("dark", 0), ("light", 255)):
+        for number in range(each):
+            image, (x, y) = f"{label}/{number}.png", random.integers(0, 28, 2).tolist()
+            pixels = np.kron(
+                random.integers(60, 200, (12, 16), np.uint8), np.ones((5, 5), np.uint8)
+            )
+            pixels[y : y + 30, x : x + 40] = tone
+            for folder in ("photos", "masks", "maps"):
+                Path(folder, label).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(f"photos/{image}")
+            Image.fromarray(pixels == tone).save(f"masks/{image}")
+            np.save(f"maps/{image}.npy", -abs(pixels[::10, ::10] - np.float32(tone)))
+            ids.append(image)
+            boxes.append((x, y, x + 39, y + 29))
+    write_metadata(Path("metadata"), ids, boxes)
+    write_metadata(Path("dark"), ids[:each], boxes[:each])
+    Path("network.py").write_text(NETWORK)
 
 
 def randomized(model):

@@ -1,3 +1,3 @@
-from xaiwsol.cli.main import main
+from xaiwsol.cli.main import run
 
-main(prog_name="xaiwsol")
+run()

@@ -117,6 +117,7 @@ ADAPTED = {
     "integrated-gradients": Procedure(
         _captum("IntegratedGradients", lambda _: {"internal_batch_size": _AT_ONCE}),
         About("Σc |·|; 50 steps from zeros (captum)", "Sundararajan et al. 2017", "120"),
+        slow=True,
     ),
     "input-x-gradient": Procedure(
         _captum("InputXGradient"), About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "4")
@@ -136,10 +137,12 @@ ADAPTED = {
             lambda x: {"nt_samples": 25, "nt_samples_batch_size": _AT_ONCE, "stdevs": _noise(x)},
         ),
         About("Σc mean |g| over 25 noisy copies (captum)", "Smilkov et al. 2017", "60"),
+        slow=True,
     ),
     "occlusion": Procedure(
         _captum("Occlusion", _occlusion),
         About("the logit's fall under a window of 1/7 (captum)", "Zeiler and Fergus 2014", "180"),
+        slow=True,
     ),
     "lrp": Procedure(
         _lrp,

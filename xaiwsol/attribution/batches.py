@@ -15,7 +15,7 @@ from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Head
 from xaiwsol.errors import InputError
-from xaiwsol.models.devices import full_precision, lanes
+from xaiwsol.models.devices import free_memory, full_precision, lanes, out_of_memory
 from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
@@ -49,13 +49,14 @@ def check_cells(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> dict
 
 def fitting_batch_size(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> int:
     """For a batch of one `image`. The sweeps keep what lies behind the first layer asked for."""
+    if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in cells):
+        return 1
     program = record(module, image)
     behind = program.after(layer.value for layer in _layers(program, cells).values())
     kept = sum(program.shapes[value].numel() for step in behind for value in step.outputs)
     needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
     if image.device.type == "cuda":
-        free, _ = torch.cuda.mem_get_info(image.device)
-        return max(1, min(128, free // (3 * needed)))
+        return max(1, min(128, free_memory(image.device) // (3 * needed)))
     return max(1, min(8, _CPU_BATCH_BYTES // needed))
 
 
@@ -81,18 +82,13 @@ def explain_all(
         arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
         return batch, Heatmaps(arrays, found.targets.cpu().numpy(), top5.cpu().numpy())
 
-    try:
-        with full_precision():
-            example, _ = prepare(first[0])
-            engine = Engine(module, example, _shared(cells), head)
-            built = {
-                c: method.build(Setup(module, example, c.layer, head))
-                for c, method in procedures.items()
-            }
-            side_by_side = len(first) > 1 and all(
-                method.reentrant for method in procedures.values()
-            )
-            with lanes(example.device, side_by_side) as count:
-                yield from ordered_map(explain, chain(first, remaining), count)
-    except torch.cuda.OutOfMemoryError:
-        raise InputError("The GPU ran out of memory. Use a smaller --batch-size.") from None
+    with full_precision(), out_of_memory("Use a smaller --batch-size."):
+        example, _ = prepare(first[0])
+        engine = Engine(module, example, _shared(cells), head)
+        built = {
+            c: method.build(Setup(module, example, c.layer, head))
+            for c, method in procedures.items()
+        }
+        side_by_side = len(first) > 1 and all(method.reentrant for method in procedures.values())
+        with lanes(example.device, side_by_side) as count:
+            yield from ordered_map(explain, chain(first, remaining), count)

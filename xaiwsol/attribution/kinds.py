@@ -45,4 +45,5 @@ class Procedure:
     layers: tuple[str, ...] = ()  # none, if it takes no layer
     refusal: Callable[[Program], str | None] = lambda _: None
     reentrant: bool = False  # whether two batches may run at once
+    slow: bool = False  # a batch would take minutes, so each image is a batch of its own
     code: str | None = None  # a hash of a user's code, which may change under the same name

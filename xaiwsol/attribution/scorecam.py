@@ -42,4 +42,5 @@ SCORECAM = Procedure(
     ),
     ("4",),
     reentrant=True,
+    slow=True,
 )

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +83,10 @@ class Model:
                     label: {name: detector(number, name, facts) for name, facts in own.items()}
                     for number, (label, own) in enumerate(card["detectors"].items())
                 }
-                vocabulary = Vocabulary(arrays["vocabulary"], Preset(**card["preset"]))
+                preset: dict[str, Any] = {
+                    k: tuple(v) if isinstance(v, list) else v for k, v in card["preset"].items()
+                }
+                vocabulary = Vocabulary(arrays["vocabulary"], Preset(**preset))
                 return cls(
                     vocabulary,
                     card["background"],

@@ -65,10 +65,14 @@ def attribute(**request: Any) -> None:
     """Make heatmaps of the photos in IMAGES.
 
     Each method and layer becomes a run, NAME/METHOD/LAYER. Repeat the command to resume it.
+    Under torchrun, the processes share the photos.
     """
     from xaiwsol.cli.output import Stderr, write
     from xaiwsol.jobs.attribute import attribute
     from xaiwsol.jobs.request import Request
+    from xaiwsol.team import joined
 
-    names = attribute(options.workspace(), Request(**request), Stderr())
-    write("".join(f"{name}\n" for name in names))
+    with joined() as team:
+        names = attribute(options.workspace(), Request(**request), Stderr(team), team)
+    if team.leads:
+        write("".join(f"{name}\n" for name in names))

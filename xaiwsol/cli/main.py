@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import click
@@ -26,6 +27,8 @@ from xaiwsol.cli import (
 from xaiwsol.cli.options import workspace_option
 from xaiwsol.errors import InputError, UsageError
 
+_GRACE_SECONDS = 2
+
 
 def _fail(ctx: click.Context, message: object, exit_code: int = 1) -> NoReturn:
     from xaiwsol.report.terminal import printable
@@ -34,10 +37,15 @@ def _fail(ctx: click.Context, message: object, exit_code: int = 1) -> NoReturn:
     ctx.exit(exit_code)
 
 
+def _interrupt(*_: object) -> NoReturn:
+    """SIGTERM unwinds like Ctrl-C, which stores the finished maps."""
+    signal.signal(signal.SIGTERM, lambda *_: None)  # Slurm and torchrun each send one
+    raise KeyboardInterrupt
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        # A scheduler's SIGTERM unwinds like Ctrl-C, which stores the finished maps.
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        before = signal.signal(signal.SIGTERM, _interrupt)
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -81,7 +89,20 @@ for command in (
     methods.methods,
     layers.layers,
     runs.runs,
+    runs.merge,
     runs.remove,
     demo.demo,
 ):
     main.add_command(command)
+
+
+def run() -> None:
+    """The process's entry. After a failure it does not wait for a thread's long batch."""
+    try:
+        main(prog_name="xaiwsol")
+    except SystemExit as end:
+        if end.code:
+            timer = threading.Timer(_GRACE_SECONDS, os._exit, [end.code])
+            timer.daemon = True
+            timer.start()
+        raise

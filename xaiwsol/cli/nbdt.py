@@ -97,15 +97,19 @@ def finetune(form: str, **asked: Any) -> None:
     """Fine-tune with the tree loss on TRAIN, a folder for each class.
 
     Repeat the command to resume it. The output folder is a --model for the other commands.
+    Under torchrun, the processes share each batch.
     """
     from xaiwsol.cli.output import Stderr, as_json, write
-    from xaiwsol.jobs.finetune import Training, finetune
+    from xaiwsol.jobs.finetune import finetune
+    from xaiwsol.jobs.training_card import Training
     from xaiwsol.report.training import history_table
+    from xaiwsol.team import joined
 
-    card, best = finetune(Training(**asked), Stderr())
-    write(
-        as_json(card["history"]) if form == "json" else [history_table(card, best, asked["output"])]
-    )
+    with joined() as team:
+        card, best = finetune(Training(**asked), Stderr(team), team)
+    if team.leads:
+        table = history_table(card, best, asked["output"])
+        write(as_json(card["history"]) if form == "json" else [table])
 
 
 @click.command()

@@ -20,17 +20,27 @@ from xaiwsol.report.records import Record, as_csv, flattened, score_records
 from xaiwsol.report.sheet import Sheet
 from xaiwsol.report.table import Table
 from xaiwsol.report.terminal import print_tables, printable
+from xaiwsol.team import ALONE, Team
 
 _LOG_SECONDS = 30
 
 
 class Stderr(Monitor):
+    def __init__(self, team: Team = ALONE) -> None:
+        self._team = team
+
     def note(self, text: str) -> None:
+        if self._team.leads:
+            self.fault(text)
+
+    def fault(self, text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
     @contextmanager
     def progress(self, task: str, total: int) -> Iterator[Callable[[int], None]]:
-        if not sys.stderr.isatty():
+        if self._team.size > 1:
+            task += f" (process 0 of {self._team.size})"
+        if not (sys.stderr.isatty() and self._team.leads):
             yield self._logger(task, total)
             return
         from rich import progress

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from xaiwsol.cli import options
@@ -9,12 +11,12 @@ from xaiwsol.cli import options
 @options.workspace_option
 def runs(patterns: tuple[str, ...], form: str) -> None:
     """List the runs, and how far each has come."""
-    from xaiwsol.cli.output import as_json, write
+    from xaiwsol.cli.output import Stderr, as_json, write
     from xaiwsol.jobs.runs import list_runs
     from xaiwsol.report.table import Cell, Table
 
     workspace = options.workspace()
-    records = list_runs(workspace, patterns)
+    records = list_runs(workspace, patterns, Stderr())
     rows = [
         [
             Cell(r["run"]),
@@ -36,7 +38,22 @@ def runs(patterns: tuple[str, ...], form: str) -> None:
 @options.workspace_option
 def remove(patterns: tuple[str, ...]) -> None:
     """Delete runs, with their heatmaps and counts."""
-    from xaiwsol.cli.output import write
+    from xaiwsol.cli.output import Stderr, write
     from xaiwsol.jobs.runs import remove_runs
 
-    write("".join(f"{name}\n" for name in remove_runs(options.workspace(), patterns)))
+    write("".join(f"{name}\n" for name in remove_runs(options.workspace(), patterns, Stderr())))
+
+
+@click.command()
+@click.argument("sources", metavar="WORKSPACE...", type=options.FOLDER, nargs=-1, required=True)
+@options.list_option("--run", "patterns", metavar="RUN,…", help="[default: all]")
+@options.workspace_option
+def merge(sources: tuple[Path, ...], patterns: tuple[str, ...]) -> None:
+    """Copy other workspaces' runs into this one.
+
+    Shards of one run are joined. The sources stay as they are.
+    """
+    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.jobs.merge import merge
+
+    write("".join(f"{name}\n" for name in merge(options.workspace(), sources, patterns, Stderr())))

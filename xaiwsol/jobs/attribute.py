@@ -8,17 +8,22 @@ from xaiwsol.data import images
 from xaiwsol.data.annotations import read_annotations
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
-from xaiwsol.jobs.filling import Plan, Work, check_settings, dataset_name, note_truth, start_runs
+from xaiwsol.jobs.conflicts import check_siblings
+from xaiwsol.jobs.filling import Plan, Work, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.request import Request
 from xaiwsol.scoring.baselines import BASELINES
-from xaiwsol.store.heatmaps import Description, HeatmapStore, PartWriter
-from xaiwsol.store.names import group_of, select_one
+from xaiwsol.store.heatmaps import Description, HeatmapStore
+from xaiwsol.store.names import select_one
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
+from xaiwsol.store.writer import PartWriter
+from xaiwsol.team import ALONE, Team
 
 
-def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[str]:
+def attribute(
+    workspace: Workspace, request: Request, monitor: Monitor, team: Team = ALONE
+) -> list[str]:
     """Make the maps that are missing, and return the runs' names."""
     if request.check and request.shard[1] > 1:
         raise UsageError("--check needs the whole run. Add it once the shards are done.")
@@ -56,11 +61,14 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
             )
         from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
 
-        explainer = Explainer(request, samples)
-        if not request.overwrite:
-            _check_siblings(workspace.heatmaps, name, explainer.settings)
+        explainer = Explainer(request, samples, team)
         plans += explainer.plans(name, settings, origin)
+        if not request.overwrite:
+            siblings = [n for n in workspace.heatmaps.names() if n.startswith(f"{name}/")]
+            check_siblings(map(workspace.heatmaps.run, siblings), plans[-1].description)
         monitor.note(str(explainer))
+    team.agree("runs or models", [(p.description.name, p.description.settings) for p in plans])
+    team.agree("images", (request.shard, images.checksum(repr([s.key for s in samples]).encode())))
 
     work = start_runs(
         workspace.heatmaps,
@@ -70,21 +78,24 @@ def attribute(workspace: Workspace, request: Request, monitor: Monitor) -> list[
         monitor,
         request.overwrite,
         request.shard,
+        team,
     )
     failures: list[str] = []
     with PartWriter() as writer:
         work = _fill_baselines(work, writer)
         if explainer and work:
             failures = explainer.fill(work, photos, request.batch_size, writer, monitor)
-    if failures:
+    # Only now may a process fail: torchrun then stops the others.
+    if failures := [image for own in team.gather(failures) for image in own]:
         raise InputError(
             f"{len(failures):,} of {len(samples):,} samples have no maps; the rest are stored. "
             f"Replace {some(failures)} and repeat the command, or score with --partial."
         )
-    if explainer and request.check:
+    if explainer and request.check and team.leads:
         from xaiwsol.jobs.checks import check_runs
 
         check_runs(workspace.heatmaps, explainer, samples[: request.check], photos, monitor)
+    team.wait()
     return [plan.description.name for plan in plans]
 
 
@@ -118,32 +129,16 @@ def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
     return [Sample(image) for image in found][: request.limit]
 
 
-def _check_siblings(store: HeatmapStore, name: str, settings: dict[str, object]) -> None:
-    """A report shows the runs of one name as one model, so they must be."""
-    for other in store.names():
-        if other.startswith(f"{name}/"):
-            run = store.run(other)
-            if (
-                run.parts()
-                and "weights" in run.description.settings
-                and group_of(other, run.description.settings) == name
-            ):
-                check_settings(run, settings)
-
-
 def _fill_baselines(work: list[Work], writer: PartWriter) -> list[Work]:
     """Make the maps that need no model, and return the rest of the work."""
     rest = []
     for item in work:
-        others = []
-        for run in item.runs:
-            settings = run.description.settings
-            if baseline := BASELINES.get(settings["method"]):
-                writer.add(
-                    run, Entry(item.sample.key), baseline(item.sample.image, settings["frame"])
-                )
-            else:
-                others.append(run)
-        if others:
+        maps = {
+            run: baseline(item.sample.image, run.description.settings["frame"])
+            for run in item.runs
+            if (baseline := BASELINES.get(run.description.settings["method"]))
+        }
+        writer.add(Entry(item.sample.key), maps)
+        if others := [run for run in item.runs if run not in maps]:
             rest.append(Work(item.sample, others))
     return rest

@@ -1,5 +1,6 @@
 """`bovw-train`: class folders in, a model and its average precisions out."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, 
 from xaiwsol.data import images
 from xaiwsol.data.folders import class_folders
 from xaiwsol.errors import InputError, some, unknown
+from xaiwsol.files import check_space
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.threads import cores, ordered_map
+from xaiwsol.threads import cores, end_with, ordered_map
 
 _VOCABULARY_PHOTOS = 600
 _SAMPLED_DESCRIPTORS = 100_000
@@ -40,13 +42,25 @@ def bovw_train(
         if name not in CLASSIFIERS:
             raise unknown("classifier", name, CLASSIFIERS)
     background = _background(background, folders)
-    if output.exists() and not overwrite:
-        raise InputError(f"{output} exists. Choose another file, or replace it with --overwrite.")
+    classifiers = classifiers or preset.classifiers
     paths = {image: path for photos in folders.values() for image, path in photos.items()}
     ids, files = np.array(list(paths)), list(paths.values())
     labels = np.repeat(list(folders), [len(photos) for photos in folders.values()])
     hashes = np.array([_checked_hash(path, preset) for path in files])
     training, testing = _split(labels, hashes, seed)
+    trained_on, held_out = (
+        dict(zip(ids[half].tolist(), hashes[half].tolist(), strict=True))
+        for half in (training, testing)
+    )
+    # Its own model is no obstacle, so that a script which was killed later can be repeated.
+    recipe = preset, background, list(classifiers), seed, trained_on, held_out
+    if output.exists() and not overwrite and _recipe_of(output) != recipe:
+        raise InputError(
+            f"{output} exists, and is not this training's model. Choose another file, or replace "
+            "it "
+            "with --overwrite."
+        )
+    check_space(output.parent, 1)
 
     random = np.random.default_rng(seed)
     with threadpool_limits(1):
@@ -70,7 +84,7 @@ def bovw_train(
         return delayed(fit_class)(
             counts[rows],
             labels[rows] == label,
-            classifiers or preset.classifiers,
+            classifiers,
             preset.root,
             seed,
         )
@@ -78,7 +92,11 @@ def bovw_train(
     classes = [label for label in folders if label != background]
     # Ensembles are fitted in Python, so only processes run them side by side.
     pool = Parallel(
-        min(cores(), _MOST_PROCESSES, -(-len(classes) // 4)), return_as="generator", max_nbytes=None
+        min(cores(), _MOST_PROCESSES, -(-len(classes) // 4)),
+        return_as="generator",
+        max_nbytes=None,
+        initializer=end_with,
+        initargs=(os.getpid(),),
     )
     detectors = {}
     precisions: dict[str, dict[str, float]] = {}
@@ -96,11 +114,7 @@ def bovw_train(
                 )
             advance(1)
 
-    halves = (
-        dict(zip(ids[half].tolist(), hashes[half].tolist(), strict=True))
-        for half in (training, testing)
-    )
-    model = Model(vocabulary, background, detectors, seed, *halves)
+    model = Model(vocabulary, background, detectors, seed, trained_on, held_out)
     model.save(output)
     return model, [
         {
@@ -113,6 +127,15 @@ def bovw_train(
         }
         for name, by_class in precisions.items()
     ]
+
+
+def _recipe_of(path: Path) -> tuple[Any, ...] | None:
+    try:
+        model = Model.load(path)
+    except InputError:
+        return None
+    chosen = model.vocabulary.preset, model.background, model.classifiers(), model.seed
+    return *chosen, model.training, model.held_out
 
 
 def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:

@@ -24,9 +24,10 @@ from xaiwsol.jobs.filling import Plan, dataset_name, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.report.bovw_pictures import WordSheet, draw_evidence, draw_means
 from xaiwsol.scoring.frame import Frame
-from xaiwsol.store.heatmaps import Description, PartWriter
+from xaiwsol.store.heatmaps import Description
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
+from xaiwsol.store.writer import PartWriter
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,11 @@ def bovw_visualize(
             sheet = WordSheet(classifiers, model.vocabulary.preset.words)
             for seen in group:
                 sample = seen.sample
-                for run in lacking.get(sample.key, ()):
-                    evidence = seen.evidence[run.description.settings["method"]]
-                    writer.add(
-                        run, Entry(sample.key, photos[sample.image].checksum), evidence.heatmap
-                    )
+                maps = {
+                    run: seen.evidence[run.description.settings["method"]].heatmap
+                    for run in lacking.get(sample.key, ())
+                }
+                writer.add(Entry(sample.key, photos[sample.image].checksum), maps)
                 boxes = square.boxes(sample.boxes, sample.size) if sample.size else []
                 for name, evidence in seen.evidence.items():
                     tallies[name].setdefault(label, bias.Tally()).add(

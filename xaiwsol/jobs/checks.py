@@ -11,6 +11,7 @@ from xaiwsol.attribution.checks import Deletion, randomized, similarity
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.data import images
 from xaiwsol.data.samples import Key, Sample
+from xaiwsol.errors import InputError
 from xaiwsol.jobs.explainer import Explainer
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.models.devices import full_precision
@@ -27,9 +28,7 @@ def check_runs(
 ) -> None:
     runs = {cell: store.run(name) for name, cell in explainer.cell_of.items()}
     runs = {
-        c: run
-        for c, run in runs.items()
-        if run.description.origin.get("checks", {}).get("images") != len(samples)
+        c: run for c, run in runs.items() if run.description.checks.get("images") != len(samples)
     }
     if not runs:
         return
@@ -37,6 +36,8 @@ def check_runs(
     indexes = {cell: run.index() for cell, run in runs.items()}
     entries, keys = indexes[cells[0]].entries, {sample.key: sample.key for sample in samples}
     stored = {cell: dict(index.maps(keys)) for cell, index in indexes.items()}
+    if any(len(maps) < len(keys) for maps in stored.values()):
+        raise InputError("--check needs every node's maps. Merge their workspaces, and repeat it.")
 
     def prepare(batch: Sequence[Key]) -> tuple[Any, list[int]]:
         pixels = [
@@ -70,4 +71,4 @@ def check_runs(
             "deletion": own,
             "random_deletion": at_random,
         }
-        run.annotate({"checks": checks})
+        run.set_checks(checks)

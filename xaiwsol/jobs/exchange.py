@@ -1,5 +1,6 @@
 """`import-heatmaps` and `export-heatmaps`: folders of `<image id>.npy`, as for wsolevaluation."""
 
+import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -19,10 +20,11 @@ from xaiwsol.jobs.filling import Plan, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.scoring import frame_of, incomplete
 from xaiwsol.scoring.frame import Frame, choose_frame
-from xaiwsol.store.heatmaps import Description, PartWriter
+from xaiwsol.store.heatmaps import Description
 from xaiwsol.store.names import check_name, select_one
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
+from xaiwsol.store.writer import PartWriter
 from xaiwsol.threads import ordered_map
 
 
@@ -92,9 +94,8 @@ def import_heatmaps(
             image = item.sample.image
             if checksum != checksums[image]:
                 raise InputError(f"{sources[image].name} changed during the import. Repeat it.")
-            writer.add(
-                item.runs[0], Entry(item.sample.key, checksum, top5=guesses.get(image, ())), heatmap
-            )
+            entry = Entry(item.sample.key, checksum, top5=guesses.get(image, ()))
+            writer.add(entry, {item.runs[0]: heatmap})
             advance(1)
 
 
@@ -144,8 +145,9 @@ def export_heatmaps(
 
     def write(item: tuple[Path, np.ndarray]) -> None:
         path, heatmap = item
+        np.save(content := io.BytesIO(), frame.heatmap(heatmap))  # NumPy hides why a write fails
         with atomic(path, sync=False) as temporary:
-            np.save(temporary, frame.heatmap(heatmap))
+            temporary.write_bytes(content.getbuffer())
 
     with monitor.progress("Exporting", len(paths)) as advance:
         for _ in ordered_map(write, index.maps(paths)):

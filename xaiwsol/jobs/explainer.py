@@ -22,8 +22,10 @@ from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import TreeHead
-from xaiwsol.store.heatmaps import Description, PartWriter
+from xaiwsol.store.heatmaps import Description
 from xaiwsol.store.parts import Entry
+from xaiwsol.store.writer import PartWriter
+from xaiwsol.team import Team
 from xaiwsol.threads import batched, ordered_map
 
 
@@ -34,10 +36,10 @@ class _Photo(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, request: Request, samples: Sequence[Sample]) -> None:
+    def __init__(self, request: Request, samples: Sequence[Sample], team: Team) -> None:
         self.cells = choose_cells(request.model_methods, request.layers)
         self.cell_of: dict[str, Cell] = {}  # by run
-        self.device = choose_device(request.device)
+        self.device = choose_device(request.device, team)
         keep_freed_memory()
         self.classifier = classifier = load_classifier(request.model)
         named = request.target in ("predicted", "label")
@@ -116,7 +118,7 @@ class Explainer:
 
         def fail(image: str, cause: object) -> None:
             failures.append(image)
-            monitor.note(str(cause))
+            monitor.fault(str(cause))
 
         def readable() -> Iterator[_Photo]:
             loaded = ordered_map(lambda item: self._load(item, photos[item.sample.image]), work)
@@ -139,9 +141,8 @@ class Explainer:
                     )
                     maps = {run: explained.maps[self.cell_of[run.name]][row] for run in item.runs}
                     if all(np.isfinite(heatmap).all() for heatmap in maps.values()):
-                        for run, heatmap in maps.items():
-                            # The original would pin a lane's heap while it waits for its part.
-                            writer.add(run, entry, heatmap.copy())
+                        # The originals would pin a lane's heap while they wait for their parts.
+                        writer.add(entry, {run: heatmap.copy() for run, heatmap in maps.items()})
                     else:
                         fail(
                             item.sample.image,

@@ -1,11 +1,9 @@
 """`finetune`: class folders in, a folder of checkpoints out."""
 
-import hashlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,71 +13,55 @@ import torch.nn.functional as F
 from xaiwsol.attribution.program import record
 from xaiwsol.data.classes import WORDNET_ID, Classes
 from xaiwsol.data.folders import Labelled, class_folders
-from xaiwsol.errors import InputError, some
-from xaiwsol.files import check_space
+from xaiwsol.errors import InputError, UsageError, some
+from xaiwsol.files import check_space, sweep
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.training_card import Folders, Training, new_card, resumable
 from xaiwsol.jobs.trees import load_tree, tree_for
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.checkpoint import Checkpoints, State, load_state, save_state
-from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
-from xaiwsol.models.devices import choose_device
+from xaiwsol.models.devices import choose_device, free_memory, out_of_memory
 from xaiwsol.models.heads import replace_head
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import Hierarchy, TreeLoss
 from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.nbdt.head import HeadFit
 from xaiwsol.nbdt.recipe import Recipe, default_batch_size, default_lr
+from xaiwsol.nbdt.replica import LEAST_SHARE
 from xaiwsol.nbdt.training import Trainer, joint_loss
+from xaiwsol.team import ALONE, Team
+from xaiwsol.threads import processes_here
 
 SAVE_SECONDS = 60
 _HEAD_PHOTOS = 50_000  # the most whose features are held to fit a new head
 _CHECK_PHOTOS = 5_000  # of the training photos, where there are none for validation
 _CPU_CHUNK_BYTES = 2 * 2**30
 
-Folders = Mapping[str, Mapping[str, Path]]
 
+@out_of_memory("Free it of other programs, or use a smaller --batch-size or --input-size.")
+def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dict[str, Any], int]:
+    """Train, or go on training. Return the folder's card and its best epoch.
 
-@dataclass(frozen=True)
-class Training:
-    train: Path
-    val: Path | None
-    model: ModelChoice
-    tree: Path | None
-    epochs: int
-    batch_size: int | None
-    lr: float | None
-    seed: int
-    plain_weight: tuple[float, float]
-    tree_weight: tuple[float, float]
-    device: str | None
-    output: Path
-    overwrite: bool
-
-
-def finetune(asked: Training, monitor: Monitor) -> tuple[dict[str, Any], int]:
-    """Train, or go on training. Return the folder's card and its best epoch."""
+    Only the team's leader reads and writes the output folder.
+    """
     train = class_folders(asked.train)
     val = class_folders(asked.val) if asked.val else None
     if strangers := [name for name in val or () if name not in train]:
         raise InputError(f"{asked.val} has classes that {asked.train} lacks: {some(strangers)}.")
-    device = choose_device(asked.device)
+    device = _device(asked.device, team)
     keep_freed_memory()
     torch.backends.cudnn.deterministic = True
-    start = load_classifier(asked.model)
-    keeps_head = _has_classes(start, list(train))
-    classifier = (
-        start
-        if keeps_head
-        else replace(start, classes=Classes([[name] for name in train]), tree=None)
-    )
-    hierarchy = load_tree(asked.tree, classifier) if asked.tree else None
+    classifier = load_classifier(asked.model)
+    if not (keeps_head := _has_classes(classifier, list(train))):
+        classifier = replace(classifier, classes=Classes([[name] for name in train]), tree=None)
+    hierarchy = team.from_leader(lambda: load_tree(asked.tree, classifier) if asked.tree else None)
 
     feed = Feed(
         _labelled(train, classifier),
         classifier.preprocessing,
         device,
-        cache(lambda cause: monitor.note(f"{cause} It is left out.")),
+        cache(lambda cause: monitor.fault(f"{cause} It is left out.")),
     )
     check = replace(
         feed, photos=_labelled(val, classifier) if val else _spread(feed.photos, _CHECK_PHOTOS)
@@ -93,78 +75,117 @@ def finetune(asked: Training, monitor: Monitor) -> tuple[dict[str, Any], int]:
         asked.plain_weight,
         asked.tree_weight,
     )
-    card = _card(asked, classifier, recipe, hierarchy, train, val)
+    card = new_card(asked, classifier, recipe, hierarchy, train, val)
+    team.agree("photos, models or settings", card)
     checkpoints = Checkpoints(asked.output)
-    resumed = _resumable(checkpoints, card, recipe, asked)
+    resumed = team.from_leader(lambda: resumable(checkpoints, card, recipe, asked))
     module = classifier.module.to(device)
-    weight_bytes = sum(tensor.nbytes for tensor in module.state_dict().values())
-    check_space(
-        asked.output, weight_bytes * (asked.epochs + 5 - len(resumed["history"] if resumed else ()))
-    )
+    card["history"] = resumed["history"] if resumed else []
+    if team.leads and (left := asked.epochs + 1 - len(card["history"])):
+        sweep(asked.output)
+        check_space(asked.output, (left + 4) * sum(t.nbytes for t in module.state_dict().values()))
+    fitting = min(team.gather(_chunk_size(classifier, device)))
+    card["chunk"] = chunk = min(fitting, resumed["chunk"]) if resumed else fitting
 
     if resumed:
-        card |= {key: resumed[key] for key in ("history", "chunk")}
         if not keeps_head:
             replace_head(module, len(train))
-        hierarchy = load_tree(checkpoints.tree_path, classifier)
+        hierarchy = team.from_leader(lambda: load_tree(checkpoints.tree_path, classifier))
+    elif keeps_head:
+        hierarchy = hierarchy or team.from_leader(lambda: tree_for(classifier, None))
     else:
-        card["chunk"] = _chunk_size(classifier, device)
-        if not keeps_head:
-            monitor.note(
-                f"The folders are not the classes of {start.name}, so a new head is fitted."
-            )
-            sample = replace(feed, photos=_spread(feed.photos, _HEAD_PHOTOS))
-            head = HeadFit(
-                module, len(train), _batches(sample, card["chunk"], "Fitting the head", monitor)
-            )
-            head.fit(F.cross_entropy)
-        hierarchy = hierarchy or tree_for(classifier, None)
-        beta, omega = recipe.weights(0)
-        if not keeps_head and omega:  # a few steps of SGD would not bring it to agree with its tree
-            head.fit(partial(joint_loss, TreeLoss(hierarchy), beta, omega))
-
-    trainer = Trainer(module, hierarchy, recipe, feed, card["chunk"])
+        hierarchy = _fit_head(classifier, hierarchy, recipe, feed, chunk, monitor, team)
+    trainer = Trainer(module, hierarchy, recipe, feed, chunk, team)
     if resumed:
-        trainer.restore(load_state(checkpoints.resume_path))
+        trainer.restore(team.from_leader(lambda: load_state(checkpoints.resume_path)))
         monitor.note(f"Going on from step {trainer.step:,}.")
-    else:
+    elif team.leads:
         checkpoints.clear()
         save_state(checkpoints.resume_path, trainer.state())
         hierarchy.save(checkpoints.tree_path)
-    checkpoints.write_card(card)
-    monitor.note(f"{len(feed):,} photos in batches of {recipe.batch_size} on {device}.")
-    for epoch in range(len(card["history"]), recipe.epochs + 1):
-        if trainer.step < epoch * trainer.steps_in_epoch:
-            _train_epoch(trainer, epoch, checkpoints, monitor)
-        result = trainer.evaluate(
-            _batches(check, card["chunk"], f"Checking epoch {epoch}", monitor)
-        )
-        train_loss = trainer.loss_sum / trainer.steps_in_epoch if epoch else None
-        card["history"].append({"epoch": epoch, **asdict(result), "train_loss": train_loss})
-        save_state(checkpoints.epoch_path(epoch), State(module.state_dict(), {}))
+    if team.leads:
         checkpoints.write_card(card)
-        monitor.note(
-            f"Epoch {epoch}: loss {result.loss:.3f}, accuracy {result.accuracy:.2f} %, tree "
-            f"accuracy {result.tree_accuracy:.2f} %."
+    shared = f", shared by {team.size} processes" if team.size > 1 else ""
+    monitor.note(f"{len(feed):,} photos in batches of {batch_size} on {device}{shared}.")
+    if team.size > max(1, batch_size // LEAST_SHARE):
+        monitor.note(f"Some have nothing to do below --batch-size {LEAST_SHARE * team.size}.")
+    for epoch in range(len(card["history"]), recipe.epochs + 1):
+        _train_epoch(trainer, epoch, checkpoints, monitor)
+        _close_epoch(trainer, check, card, checkpoints, monitor)
+    return card, team.from_leader(checkpoints.best_epoch)
+
+
+def _device(name: str | None, team: Team) -> torch.device:
+    device = choose_device(name, team)
+    if device.type == "cuda" and processes_here() > (
+        1 if name and ":" in name else torch.cuda.device_count()
+    ):
+        raise UsageError(
+            "Each process needs a GPU of its own. Check --nproc-per-node and --device."
         )
-    return card, checkpoints.best_epoch()
+    return device
+
+
+def _fit_head(
+    classifier: Classifier,
+    given: Hierarchy | None,
+    recipe: Recipe,
+    feed: Feed,
+    chunk: int,
+    monitor: Monitor,
+    team: Team,
+) -> Hierarchy:
+    """Give the module a head for the folders' classes, and return its tree."""
+    monitor.note(f"The folders are not the classes of {classifier.name}, so a new head is fitted.")
+    sample = replace(feed, photos=_spread(feed.photos, _HEAD_PHOTOS))
+    batches = _batches(sample, chunk, "Fitting the head", monitor, team)
+    head = HeadFit(classifier.module, len(classifier.classes), batches, team)
+    head.fit(F.cross_entropy)
+    hierarchy = given or team.from_leader(lambda: tree_for(classifier, None))
+    beta, omega = recipe.weights(0)
+    if omega:  # a few steps of SGD would not bring it to agree with its tree
+        head.fit(partial(joint_loss, TreeLoss(hierarchy), beta, omega))
+    return hierarchy
 
 
 def _train_epoch(trainer: Trainer, epoch: int, checkpoints: Checkpoints, monitor: Monitor) -> None:
     saved, end = time.monotonic(), epoch * trainer.steps_in_epoch
+    if trainer.step >= end:
+        return
     with monitor.progress(f"Epoch {epoch}", end - trainer.step) as advance:
         for _ in trainer.epoch():
-            if trainer.step == end or time.monotonic() - saved > SAVE_SECONDS:
+            due = trainer.step == end or time.monotonic() - saved > SAVE_SECONDS
+            if due and trainer.team.leads:
                 save_state(checkpoints.resume_path, trainer.state())
                 saved = time.monotonic()
             advance(1)
 
 
+def _close_epoch(
+    trainer: Trainer, check: Feed, card: dict[str, Any], checkpoints: Checkpoints, monitor: Monitor
+) -> None:
+    epoch = len(card["history"])
+    result = trainer.evaluate(
+        _batches(check, trainer.chunk, f"Checking epoch {epoch}", monitor, trainer.team)
+    )
+    train_loss = trainer.loss_sum / trainer.steps_in_epoch if epoch else None
+    card["history"].append({"epoch": epoch, **asdict(result), "train_loss": train_loss})
+    if trainer.team.leads:
+        save_state(checkpoints.epoch_path(epoch), State(trainer.module.state_dict(), {}))
+        checkpoints.write_card(card)
+    monitor.note(
+        f"Epoch {epoch}: loss {result.loss:.3f}, accuracy {result.accuracy:.2f} %, tree "
+        f"accuracy {result.tree_accuracy:.2f} %."
+    )
+
+
 def _batches(
-    feed: Feed, size: int, task: str, monitor: Monitor
+    feed: Feed, size: int, task: str, monitor: Monitor, team: Team
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    with monitor.progress(task, len(feed)) as advance:
-        for inputs, labels in feed.batches(split(np.arange(len(feed)), size)):
+    """This process's photos. The shares are uneven, as padding them would count photos twice."""
+    rows = np.array_split(np.arange(len(feed)), team.size)[team.rank]
+    with monitor.progress(task, len(rows)) as advance:
+        for inputs, labels in feed.batches(split(rows, size)):
             if len(labels):
                 yield inputs, labels
             advance(len(labels))
@@ -205,83 +226,7 @@ def _chunk_size(classifier: Classifier, device: torch.device) -> int:
             "step."
         )
     each = 4 * sum(shape.numel() for shape in program.shapes)
-    budget = torch.cuda.mem_get_info(device)[0] * 0.8 if device.type == "cuda" else _CPU_CHUNK_BYTES
-    return int(np.clip(budget // each, 8, 256))
-
-
-def _listing(folders: Folders | None) -> str | None:
-    if folders is None:
-        return None
-    files = [
-        (image, path.stat().st_size)
-        for photos in folders.values()
-        for image, path in photos.items()
-    ]
-    return hashlib.sha256(repr(files).encode()).hexdigest()[:24]
-
-
-def _card(
-    asked: Training,
-    classifier: Classifier,
-    recipe: Recipe,
-    hierarchy: Hierarchy | None,
-    train: Folders,
-    val: Folders | None,
-) -> dict[str, Any]:
-    return {
-        "architecture": classifier.architecture,
-        "preprocessing": classifier.preprocessing.record(),
-        "recipe": {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in vars(recipe).items()
-        },
-        "inputs": {
-            "model": classifier.weights_hash(),
-            "tree": hierarchy and hierarchy.digest(),
-            "training photos": _listing(train),
-            "validation photos": _listing(val),
-        },
-        "best_by": val and ("tree_accuracy" if any(recipe.tree_weight) else "accuracy"),
-        "history": [],
-        "classes": classifier.classes.names,
-    }
-
-
-def _resumable(
-    checkpoints: Checkpoints, card: Mapping[str, Any], recipe: Recipe, asked: Training
-) -> dict[str, Any] | None:
-    """The card of the training to go on with, if there is one."""
-    source = Checkpoints.named_by(str(asked.model.weights or asked.model.spec))
-    if source and source[0].folder.resolve() == asked.output.resolve():
-        raise InputError(
-            f"{asked.output} holds the model to start from. Choose another folder for -o."
-        )
-    if asked.overwrite:
-        return None
-    if not checkpoints.card_path.exists():
-        foreign_tree = (
-            checkpoints.tree_path.exists()
-            and not checkpoints.resume_path.exists()
-            and not (asked.tree and asked.tree.samefile(checkpoints.tree_path))
-        )
-        if foreign_tree or any(asked.output.glob("epoch-*.safetensors")):
-            raise InputError(
-                f"{asked.output} holds a tree or checkpoints but no model.json. Choose another "
-                "folder, or add --overwrite."
-            )
-        return None
-    old = checkpoints.read_card()
-    differing = [
-        key
-        for part in ("recipe", "inputs")
-        for key in card[part]
-        if card[part][key] != old[part][key]
-    ]
-    if "epochs" in differing and recipe.is_constant and recipe.epochs >= len(old["history"]) > 0:
-        differing.remove("epochs")
-    if differing:
-        raise InputError(
-            f"{asked.output} holds a training with other settings ({some(differing)}). Choose "
-            "another folder, or start again with --overwrite."
-        )
-    return old
+    if device.type != "cuda":
+        return int(np.clip(_CPU_CHUNK_BYTES // each, 8, 256))
+    # A power of two, so that a resumed job finds the same size although free memory varies.
+    return 2 ** int(np.log2(np.clip(0.8 * free_memory(device) / each, 8, 256)))

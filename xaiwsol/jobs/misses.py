@@ -22,7 +22,7 @@ _SIZES = {"under 5 %": 0, "5 to 20 %": 0.05, "20 to 50 %": 0.2, "over 50 %": 0.5
 
 def verdicts(scorer: Scorer, line: Line) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's IoU and verdict, for a line of the largest contour at one δ."""
-    (part,), outcomes = line.score.deltas, scorer.results.outcomes(line.result.run)
+    (part,), outcomes = line.score.deltas, scorer.results.outcomes(line.result)
     iou, fit = (
         outcomes.at(name, np.array([on_grid(part.tau)]))[0] for name in ("iou_largest", "fit")
     )
@@ -43,7 +43,10 @@ def misses(
                 f"{names[0]} and {names[1]} differ in their images or truth, so they cannot be "
                 "compared."
             )
-        outcomes, (iou, verdict) = scorer.results.outcomes(names[0]), verdicts(scorer, lines[0])
+        outcomes, (iou, verdict) = (
+            scorer.results.outcomes(lines[0].result),
+            verdicts(scorer, lines[0]),
+        )
         size = np.digitize(outcomes["area"], list(_SIZES.values())) - 1
         labels, label = np.unique(outcomes["label"], return_inverse=True)
         classes = (

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 
 class Monitor:
     def note(self, text: str) -> None:
-        pass
+        """What every process of a team would say."""
+
+    def fault(self, text: str) -> None:
+        """What perhaps this process alone has found."""
 
     @contextmanager
     def progress(self, task: str, total: int) -> Iterator[Callable[[int], None]]:

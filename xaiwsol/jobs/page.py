@@ -39,7 +39,7 @@ def report_page(
         counts = [
             (
                 line,
-                scorer.results.outcomes(line.result.run).hit_counts(
+                scorer.results.outcomes(line.result).hit_counts(
                     line.variant.definition.contours, tau_grid(), line.variant.definition.within
                 ),
             )
@@ -57,7 +57,7 @@ def report_page(
 def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | None) -> Gallery:
     variant = Variant.of("v1")
     line = replace(
-        line, variant=variant, score=measure(variant, scorer.results.outcomes(line.name))
+        line, variant=variant, score=measure(variant, scorer.results.outcomes(line.result))
     )
     iou, verdict = verdicts(scorer, line)
     shares = {

@@ -45,10 +45,10 @@ def _compare(
 ) -> list[tuple[Line, float]]:
     """Fill in lines of one metric and cohort. Return those tested, with their p-values."""
     images = "pixel_image" if lines[0].variant.metric == "pxap" else "image"
-    bootstrap = Bootstrap(results.outcomes(lines[0].result.run)[images])
+    bootstrap = Bootstrap(results.outcomes(lines[0].result)[images])
     resampled = {}
     for line in (*lines, *trivial):
-        outcomes = results.outcomes(line.result.run)
+        outcomes = results.outcomes(line.result)
         resampled[line.result.run] = own = bootstrap.scores(line.variant, outcomes)
         line.interval = interval(own)
         if line.score.deltas and not line.is_trivial:

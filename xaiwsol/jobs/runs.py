@@ -3,20 +3,31 @@
 from collections.abc import Sequence
 from typing import Any
 
+from xaiwsol.errors import InputError
+from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.store.names import in_order, select
+from xaiwsol.store.results import Results
 from xaiwsol.store.workspace import Workspace
 
 
-def list_runs(workspace: Workspace, patterns: Sequence[str]) -> list[dict[str, Any]]:
-    records = {}
-    if workspace.results_path.exists():
-        with workspace.results() as results:
-            for result in filter(None, map(results.find, results.names())):
-                counts = {"maps": 0, "samples": result.images + result.missing, "bytes": 0}
-                records[result.run] = counts | {
-                    "settings": result.settings,
-                    "origin": result.origin,
-                }
+def list_runs(
+    workspace: Workspace, patterns: Sequence[str], monitor: Monitor
+) -> list[dict[str, Any]]:
+    def scored(results: Results) -> dict[str, dict[str, Any]]:
+        return {
+            result.run: {
+                "maps": 0,
+                "samples": result.images + result.missing,
+                "bytes": 0,
+                "settings": result.settings,
+                "origin": result.origin,
+            }
+            for result in filter(None, map(results.find, results.names()))
+        }
+
+    records = (
+        workspace.with_results(scored, monitor.note) if workspace.results_path.exists() else {}
+    )
     stored = workspace.heatmaps.names()
     names = select(patterns, [*stored, *records])
     planned: dict[str, int] = {}
@@ -33,12 +44,18 @@ def list_runs(workspace: Workspace, patterns: Sequence[str]) -> list[dict[str, A
     return [{"run": name} | records[name] for name in in_order(names)]
 
 
-def remove_runs(workspace: Workspace, patterns: Sequence[str]) -> list[str]:
-    with workspace.results() as results:
+def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor) -> list[str]:
+    def remove(results: Results) -> list[str]:
         known = [*workspace.heatmaps.names(), *results.names()]
         # A run's own name deletes that run alone, even where it is also a prefix of others.
         names = in_order(n for p in patterns for n in ([p] if p in known else select([p], known)))
-        for name in names:
-            results.remove(name)
-            workspace.heatmaps.remove(name)
+        if not results.kept:
+            raise InputError(f"{workspace.folder} is read-only.")
+        for result in filter(None, map(results.find, names)):
+            results.remove(result)
+        return names
+
+    for name in (names := workspace.with_results(remove, monitor.note)):
+        workspace.heatmaps.remove(name)
+    workspace.heatmaps.sweep()
     return names

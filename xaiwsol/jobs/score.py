@@ -12,7 +12,7 @@ from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
 from xaiwsol.scoring.outcomes import TAU_STEP
 from xaiwsol.store.names import group_of, select
-from xaiwsol.store.results import DamagedResultsError, Result, baseline_name
+from xaiwsol.store.results import Result, baseline_name
 from xaiwsol.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -42,20 +42,9 @@ class Query:
 def with_scorer(
     workspace: Workspace, partial: bool, monitor: Monitor, job: Callable[[Scorer], T]
 ) -> T:
-    """Run a job on the open results, and once more on new ones if those prove damaged."""
-
-    def attempt() -> T:
-        with workspace.results() as results:
-            return job(Scorer(workspace, results, partial, monitor))
-
-    try:
-        return attempt()
-    except DamagedResultsError:
-        if not workspace.heatmaps.names():
-            raise
-        monitor.note(f"{workspace.results_path} is damaged. It is rebuilt from the heatmaps.")
-        workspace.results_path.replace(workspace.results_path.with_suffix(".db.damaged"))
-        return attempt()
+    return workspace.with_results(
+        lambda results: job(Scorer(workspace, results, partial, monitor)), monitor.note
+    )
 
 
 def score(workspace: Workspace, query: Query, monitor: Monitor) -> Sheet:
@@ -88,14 +77,14 @@ def make_sheet(
                 raise
             sheet.left_out.append(str(error))
             continue
-        outcomes = scorer.results.outcomes(name)
+        outcomes = scorer.results.outcomes(result)
         for variant in dict.fromkeys(map(query.variant, query.metrics or usual(result))):
             if reason := result.unavailable.get(variant.metric):
                 sheet.left_out.append(f"{name} has no {variant.metric}: {reason}.")
                 continue
             source = _source_for(result, sources, variant) if sources and variant.deltas else None
             if source:
-                best = measure(variant, scorer.results.outcomes(source.run))
+                best = measure(variant, scorer.results.outcomes(source))
                 variant = replace(variant, taus=tuple(part.tau for part in best.deltas))
             sheet.lines.append(Line(result, variant, measure(variant, outcomes), source))
 
@@ -105,7 +94,7 @@ def make_sheet(
             trivial = scorer.results.find(baseline_name(name, first.result.cohort))
             if trivial and variant.metric not in trivial.unavailable:
                 sheet.trivial.append(
-                    Line(trivial, variant, measure(variant, scorer.results.outcomes(trivial.run)))
+                    Line(trivial, variant, measure(variant, scorer.results.outcomes(trivial)))
                 )
     return sheet
 

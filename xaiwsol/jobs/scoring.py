@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from xaiwsol.memory import keep_freed_memory
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.frame import Frame, count_tiny
 from xaiwsol.scoring.guesses import judge_guesses
-from xaiwsol.store.heatmaps import Run
+from xaiwsol.store.hdf5 import DamagedError
+from xaiwsol.store.heatmaps import Index, Run
 from xaiwsol.store.results import Result, Results, baseline_name
 from xaiwsol.store.workspace import Workspace
 
@@ -57,21 +59,38 @@ class Scorer:
     def result(self, name: str) -> Result:
         result = self.results.find(name)
         if name in self._stored or not result:
-            run = self._store.run(name)
-            fingerprint = run.fingerprint(parts := run.parts())
-            if not result or result.fingerprint != fingerprint:
-                self.results.remove(name)
-                result = self._score(run, parts, fingerprint)
+            result = self._up_to_date(self._store.run(name), result)
         if result.missing and not self.partial:
             done = result.images + result.without_objects
             raise incomplete(name, done, done + result.missing)
         return result
 
-    def _score(self, run: Run, parts: Sequence[Path], fingerprint: str) -> Result:
+    def _up_to_date(self, run: Run, old: Result | None) -> Result:
+        parts, origin = run.parts(), run.description.origin
+        if old and old.fingerprint == run.fingerprint(parts, old.origin):
+            if old.origin == origin:
+                return old
+            checked = replace(old, fingerprint=run.fingerprint(parts, origin), origin=origin)
+            self.results.save(checked, self.results.arrays(old))
+            return checked
+        if old:
+            self.results.remove(old)
+        if not self.results.kept:
+            self.monitor.note(
+                f"The workspace is read-only, so the counts of {run.name} are not kept."
+            )
+        try:
+            with suppress(DamagedError):
+                return self._score(run, run.index(parts))
+            return self._score(run, run.index(parts, verify=lambda _: True))
+        except DamagedError as error:
+            raise NotReadyError(str(error)) from error
+
+    def _score(self, run: Run, index: Index) -> Result:
         from xaiwsol.scoring.judge import Judge  # rescoring needs no numba
         from xaiwsol.scoring.trivial import trivial_outcomes
 
-        planned, index = self.samples(run), run.index(parts)
+        planned = self.samples(run)
         if not any(sample.size for sample in planned):
             raise NotReadyError(
                 f"{run.name} has no truth. Give it some with `xaiwsol score --annotations PATH`."
@@ -104,6 +123,7 @@ class Scorer:
         if judge.has_masks:
             unavailable, about["pixel_image"] = {}, _texts(sample.image for sample in samples)
         cohort = _cohort(samples, frame.size, judge.boxes, judge.ends)
+        fingerprint = run.fingerprint(index.rows, description.origin)  # of the sound parts
         result = Result(
             run.name, fingerprint, cohort, len(objects), {}, {}, unavailable=unavailable
         )

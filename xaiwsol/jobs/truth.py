@@ -23,8 +23,7 @@ def give_truth(
         if key not in truths:
             truths[key] = _new_truth(run, annotations, overwrite)
     for run, key in zip(runs, keys, strict=True):
-        if truths[key].file_name != run.truth_file:
-            run.set_truth(truths[key])
+        run.set_truth(truths[key])
 
 
 def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:

@@ -1,22 +1,44 @@
 """Choosing a device, and setting it up for speed at full precision."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from xaiwsol.errors import UsageError
+from xaiwsol.errors import InputError, UsageError
+from xaiwsol.team import ALONE, Team
+from xaiwsol.threads import processes_here
 
 
-def choose_device(name: str | None) -> torch.device:
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(name: str | None, team: Team = ALONE) -> torch.device:
+    """The processes of a node take its GPUs in turn."""
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "cuda" and team.size > 1 and torch.cuda.is_available():
+        name = f"cuda:{team.local_rank % torch.cuda.device_count()}"
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError):
         raise UsageError(f"There is no device '{name}' here. Use cpu, cuda or cuda:N.") from None
+    if device.type == "cuda" and team.size > 1:
+        torch.cuda.set_device(device)  # or every process would open the first GPU as well
     return device
+
+
+def free_memory(device: torch.device) -> int:
+    """A GPU's bytes that this process may still use, with those that torch holds in reserve."""
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    sharers = math.ceil(processes_here() / torch.cuda.device_count())
+    return torch.cuda.mem_get_info(device)[0] // sharers + spare
+
+
+@contextmanager
+def out_of_memory(way_out: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise InputError(f"The GPU ran out of memory. {way_out}") from None
 
 
 @contextmanager

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import timm
 import torchvision
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.constants import HF_HUB_CACHE
+from safetensors import SafetensorError
 from timm.data import (
     IMAGENET_DEFAULT_MEAN,
     IMAGENET_DEFAULT_STD,
@@ -53,6 +56,10 @@ def _downloading(name: str) -> Iterator[None]:
     try:
         with redirect_stdout(sys.stderr):
             yield
+    except SafetensorError:
+        raise InputError(
+            f"The cached weights of {name} are damaged. Delete them from {HF_HUB_CACHE}."
+        ) from None
     except OSError as error:
         raise InputError(
             f"The weights of {name} are not cached and could not be downloaded "
@@ -74,9 +81,16 @@ def _from_timm(spec: str, pretrained: bool, size: Size | None) -> Network:
     if spec not in published and not (known and "." not in spec):
         raise unknown("model", spec, published)
     config = timm.get_pretrained_cfg(spec)
-    resized = {"img_size": size} if size and config and config.fixed_input_size else {}
+    options: dict[str, Any] = {}
+    if size and config and config.fixed_input_size:
+        options["img_size"] = size
+    # The hub would be asked for a newer file first, and a node with no network waits on that.
+    if pretrained and config and config.hf_hub_id and not config.hf_hub_filename:
+        cached = try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+        if isinstance(cached, str):
+            options["pretrained_cfg_overlay"] = {"file": cached, "custom_load": False}
     with _downloading(spec):
-        module: Any = timm.create_model(spec, pretrained=pretrained, **resized)  # type: ignore[arg-type]
+        module: Any = timm.create_model(spec, pretrained=pretrained, **options)
     subset = infer_imagenet_subset(module)
     return Network(
         module,

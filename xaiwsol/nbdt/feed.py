@@ -13,7 +13,9 @@ from xaiwsol.data import images
 from xaiwsol.data.folders import Labelled
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
-from xaiwsol.threads import ordered_map
+from xaiwsol.threads import cores, ordered_map
+
+_MOST_THREADS = 16  # each keeps two chunks waiting in memory
 
 
 def _random_crop(photo: Image.Image, random: np.random.Generator) -> Image.Image:
@@ -61,7 +63,7 @@ class Feed:
                 labels.append(self.photos[row].label)
             return torch.from_numpy(pixels[: len(labels)]), torch.tensor(labels, dtype=torch.long)
 
-        for pixels, labels in ordered_map(load, rows):
+        for pixels, labels in ordered_map(load, rows, min(cores(), _MOST_THREADS)):
             yield self.preprocessing.normalized(pixels.to(self.device)), labels.to(self.device)
 
 

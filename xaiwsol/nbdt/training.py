@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
@@ -17,6 +16,8 @@ from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.nbdt.inference import TreeHead, TreeLoss
 from xaiwsol.nbdt.recipe import MOMENTUM, WEIGHT_DECAY, Recipe
+from xaiwsol.nbdt.replica import Replica, share_of
+from xaiwsol.team import ALONE, Team
 
 
 def joint_loss(tree: TreeLoss, beta: float, omega: float, logits: Tensor, labels: Tensor) -> Tensor:
@@ -37,10 +38,17 @@ class Trainer:
     """`chunk` images pass the network at once; a larger batch accumulates their gradients."""
 
     def __init__(
-        self, module: nn.Module, hierarchy: Hierarchy, recipe: Recipe, feed: Feed, chunk: int
+        self,
+        module: nn.Module,
+        hierarchy: Hierarchy,
+        recipe: Recipe,
+        feed: Feed,
+        chunk: int,
+        team: Team = ALONE,
     ) -> None:
         self.module = module.to(feed.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.recipe, self.feed, self.chunk = recipe, feed, chunk
+        self.recipe, self.feed, self.chunk, self.team = recipe, feed, chunk, team
+        self.replica = Replica(module, feed.preprocessing.blank().to(feed.device), team)
         self.tree, self.tree_loss = TreeHead(hierarchy), TreeLoss(hierarchy)
         self.optimizer = torch.optim.SGD(
             module.parameters(), recipe.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
@@ -59,30 +67,35 @@ class Trainer:
         if not done:
             self.loss_sum = 0.0
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.feed))
-        steps = [split(batch, self.chunk) for batch in split(order, self.recipe.batch_size)[done:]]
+        batches = split(order, self.recipe.batch_size)[done:]
+        steps = [split(share_of(batch, self.team), self.chunk) for batch in batches]
         loaded = self.feed.batches(
             (rows for chunks in steps for rows in chunks), (self.recipe.seed, epoch)
         )
         self.module.train()
-        for chunks in steps:
-            self.update(islice(loaded, len(chunks)), sum(map(len, chunks)))
+        for batch, chunks in zip(batches, steps, strict=True):
+            self.update(loaded, len(chunks), len(batch))
             yield
 
-    def update(self, chunks: Iterator[tuple[Tensor, Tensor]], images: int) -> None:
-        torch.manual_seed(hash((self.recipe.seed, self.step)))  # for dropout
+    def update(self, loaded: Iterator[tuple[Tensor, Tensor]], chunks: int, images: int) -> None:
+        """One step, on the next `chunks` of `loaded`: this process's share of `images` photos."""
+        torch.manual_seed(hash((self.recipe.seed, self.step)) + self.team.rank)  # for dropout
         beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.feed.device)
-        for inputs, labels in chunks:
-            if len(labels):
+        for chunk in range(chunks):
+            inputs, labels = next(loaded)
+            with self.replica.passing(last=chunk == chunks - 1):
+                if not len(labels):
+                    self.replica.idle()
+                    continue
                 with torch.autocast("cuda", self.half, enabled=self.on_gpu):
-                    logits = logits_in(self.module(inputs), len(inputs))
-                loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels) * (
-                    len(labels) / images
-                )
-                self.scaler.scale(loss).backward()
+                    logits = self.replica.logits(inputs)
+                loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels)
+                loss = loss * (len(labels) / images)
+                self.replica.backward(self.scaler.scale(loss))
                 total += loss.detach()
-        self.loss_sum += self._finite(total.item())
+        self.loss_sum += self._finite(self.replica.total(total).item())
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.step += 1
@@ -97,6 +110,8 @@ class Trainer:
 
     @torch.no_grad()
     def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
+        """The team's figures, where each process has been given its own photos."""
+        self.replica.take_leaders_buffers()
         self.module.eval()
         beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
         sums = torch.zeros(5, dtype=torch.float64)
@@ -108,6 +123,7 @@ class Trainer:
                 [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
                 dtype=torch.float64,
             )
+        sums = self.replica.total(sums.to(self.feed.device))
         loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
         return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
 

@@ -53,9 +53,19 @@ def read(path: Path) -> Iterator[Any]:
     except PermissionError:
         raise
     except (OSError, KeyError, RuntimeError) as error:
-        raise DamagedError(
-            f"{path} is damaged. Delete it, and repeat the command that made the run."
-        ) from error
+        raise DamagedError(f"{path} is damaged. Repeat the command that made the run.") from error
+
+
+def verify(path: Path) -> None:
+    """Hold every array to its checksums."""
+    import h5py
+
+    with read(path) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        for name in names:
+            if isinstance(file[name], h5py.Dataset):
+                file[name][()]
 
 
 def encode(texts: Iterable[str]) -> np.ndarray:

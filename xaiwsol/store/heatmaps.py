@@ -4,8 +4,8 @@ import hashlib
 import json
 import secrets
 import shutil
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,11 @@ from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Key, Sample
 from xaiwsol.data.text import read_json
 from xaiwsol.errors import InputError, check_version
-from xaiwsol.files import atomic, temporary_name, write_text
-from xaiwsol.store import names
+from xaiwsol.files import atomic, sweep, temporary_name, write_text
+from xaiwsol.store import hdf5, names
 from xaiwsol.store.hdf5 import FORMAT_VERSION, DamagedError
 from xaiwsol.store.parts import Entry, read_entries, read_maps, write_part
 from xaiwsol.store.truth import Truth, read_samples
-
-PART_SECONDS = 60
-PART_BYTES = 96 * 2**20  # of all runs together: it is what waits in memory
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,10 @@ class Description:
     settings: dict[str, Any]  # what decides the maps: a run continues only with the same
     origin: dict[str, Any] = field(default_factory=dict)  # what is merely good to know
     classes: Classes | None = None  # the model's; kept in a file of their own, and read on demand
+
+    @property
+    def checks(self) -> dict[str, Any]:
+        return self.origin.get("checks", {})
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,9 @@ class Run:
     def parts(self) -> list[Path]:
         return sorted(self.folder.glob("part-*.h5"))
 
-    def fingerprint(self, parts: Sequence[Path]) -> str:
+    def fingerprint(self, parts: Iterable[Path], origin: Mapping[str, Any]) -> str:
         """Changes whenever the maps or the truth do, and opens no HDF5 file."""
-        state = [
-            self.description.settings,
-            self.description.origin,
-            self.truth_file,
-            [part.name for part in parts],
-        ]
+        state = [self.description.settings, origin, self.truth_file, [part.name for part in parts]]
         return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
 
     def samples(self) -> list[Sample]:
@@ -90,11 +86,16 @@ class Run:
         path = self.folder / "classes.json"
         return Classes(read_json(path)) if path.exists() else None
 
-    def index(self, parts: Sequence[Path] | None = None) -> Index:
+    def index(
+        self, parts: Sequence[Path] | None = None, verify: Callable[[Key], bool] | None = None
+    ) -> Index:
+        """A part with a sample to `verify` is read whole, to find damage among its maps too."""
         index = Index({}, {}, [])
         for part in self.parts() if parts is None else parts:
             try:
                 entries = read_entries(part)
+                if verify and any(verify(entry.key) for entry in entries):
+                    hdf5.verify(part)
             except DamagedError:
                 index.damaged.append(part)
                 continue
@@ -105,15 +106,42 @@ class Run:
             }
         return index
 
+    def add_part(self, items: Sequence[tuple[Entry, np.ndarray]], compress: bool = False) -> None:
+        self._check_unreplaced()
+        write_part(self.folder / f"part-{secrets.token_hex(12)}.h5", items, compress)
+
+    def copy_part(self, part: Path) -> None:
+        self._check_unreplaced()
+        with atomic(self.folder / part.name) as temporary:
+            temporary.write_bytes(part.read_bytes())
+
+    def set_aside(self, part: Path) -> None:
+        with suppress(FileNotFoundError):  # another shard was first
+            part.replace(part.with_suffix(".damaged"))
+
     def set_truth(self, truth: Truth) -> None:
         truth.save(self.folder)
-        self.truth_file = truth.file_name
+        if self.truth_file != truth.file_name:
+            self.truth_file = truth.file_name
+            _describe(self.folder, self.description, self.truth_file)
+
+    def set_checks(self, checks: Mapping[str, Any]) -> None:
+        self.truth_file = self._check_unreplaced().truth_file
+        self.description.origin["checks"] = checks
         _describe(self.folder, self.description, self.truth_file)
 
-    def annotate(self, facts: Mapping[str, Any]) -> None:
-        """Add to the run's origin."""
-        self.description.origin.update(facts)
-        _describe(self.folder, self.description, self.truth_file)
+    def _check_unreplaced(self) -> "Run":
+        """Maps must never land in another command's run of the same name."""
+
+        def identity(run: Run) -> object:
+            return run.description.settings, run.description.origin | {"checks": None}
+
+        if not self.folder.exists() or identity(now := Run(self.folder)) != identity(self):
+            raise InputError(
+                f"Another command has removed or replaced the run {self.name}. Give each its own "
+                "--name."
+            )
+        return now
 
 
 def _describe(folder: Path, description: Description, truth_file: str) -> None:
@@ -139,8 +167,10 @@ class HeatmapStore:
         return Run(self.folder / names.folder_name(name))
 
     def create(self, description: Description, truth: Truth) -> Run:
-        """The new run, or the one that another process has just made under that name."""
+        """The new run, or the one that has that name, which another process may just have made."""
         folder = self.folder / names.folder_name(description.name)
+        if folder.exists():
+            return Run(folder)
         try:
             with atomic(folder) as temporary:
                 truth.save(temporary)
@@ -154,36 +184,9 @@ class HeatmapStore:
 
     def remove(self, name: str) -> None:
         folder = self.folder / names.folder_name(name)
-        if folder.exists():
+        with suppress(FileNotFoundError):
             shutil.rmtree(folder.rename(temporary_name(folder)))
 
-
-class PartWriter:
-    """Collects maps, and writes a part for each run every minute and when it is left."""
-
-    def __init__(self, compress: bool = False) -> None:
-        self._compress = compress  # worth its time only for maps with large flat areas
-        self._waiting: dict[Run, list[tuple[Entry, np.ndarray]]] = {}
-        self._bytes = 0
-        self._since = time.monotonic()
-
-    def add(self, run: Run, entry: Entry, heatmap: np.ndarray) -> None:
-        waiting = self._waiting.setdefault(run, [])
-        if not waiting or waiting[-1][1] is not heatmap:
-            self._bytes += heatmap.nbytes
-        waiting.append((entry, heatmap))
-        if self._bytes > PART_BYTES or time.monotonic() - self._since > PART_SECONDS:
-            self.flush()
-
-    def flush(self) -> None:
-        while self._waiting:
-            run, items = self._waiting.popitem()
-            if items:
-                write_part(run.folder / f"part-{secrets.token_hex(12)}.h5", items, self._compress)
-        self._bytes, self._since = 0, time.monotonic()
-
-    def __enter__(self) -> "PartWriter":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.flush()
+    def sweep(self) -> None:
+        for folder in (self.folder, *self.folder.glob("[!.]*/")):
+            sweep(folder)

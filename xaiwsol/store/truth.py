@@ -35,7 +35,9 @@ class Truth:
         self.file_name = f"truth-{digest.hexdigest()[:24]}.h5"
 
     def save(self, folder: Path) -> None:
-        if not (folder / self.file_name).exists():
+        try:
+            hdf5.verify(folder / self.file_name)
+        except hdf5.DamagedError:  # or absent
             hdf5.write(folder / self.file_name, self._arrays)
 
 

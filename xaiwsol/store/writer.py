@@ -1,0 +1,58 @@
+"""Collecting a stream of maps into parts."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from xaiwsol.store.heatmaps import Run
+from xaiwsol.store.parts import Entry
+
+PART_SECONDS = 60
+PART_BYTES = 96 * 2**20  # of all runs together: it is what waits in memory
+
+
+class PartWriter:
+    """Writes a part for each run every minute and when it is left, while the maps keep coming."""
+
+    def __init__(self, compress: bool = False) -> None:
+        self._compress = compress  # worth its time only for maps with large flat areas
+        self._waiting: dict[Run, list[tuple[Entry, np.ndarray]]] = {}
+        self._bytes: Counter[Run] = Counter()
+        self._since = time.monotonic()
+        self._thread = ThreadPoolExecutor(1)
+        self._writing = self._thread.submit(lambda: None)
+
+    def add(self, entry: Entry, maps: Mapping[Run, np.ndarray]) -> None:
+        for run, heatmap in maps.items():
+            waiting = self._waiting.setdefault(run, [])
+            if not waiting or waiting[-1][1] is not heatmap:
+                self._bytes[run] += heatmap.nbytes
+            waiting.append((entry, heatmap))
+        if time.monotonic() - self._since > PART_SECONDS:
+            self._start_writing(self._waiting)
+            self._since = time.monotonic()
+        elif self._bytes.total() > PART_BYTES:  # small maps wait, or a GPU would make tiny files
+            self._start_writing(run for run, _ in self._bytes.most_common(1))
+
+    def _start_writing(self, runs: Iterable[Run]) -> None:
+        self._writing.result()
+        parts = {run: self._waiting.pop(run) for run in list(runs)}
+
+        def write() -> None:
+            for run, items in parts.items():
+                run.add_part(items, self._compress)
+
+        self._writing = self._thread.submit(write)
+        for run in parts:
+            del self._bytes[run]
+
+    def __enter__(self) -> "PartWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self._start_writing(self._waiting)
+            self._writing.result()

@@ -1,0 +1,80 @@
+"""The processes that torchrun starts for one command. Without it, the team is this one alone."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from xaiwsol.errors import InputError
+
+T = TypeVar("T")
+_JOINING = timedelta(minutes=10)
+_WAITING = timedelta(days=7)  # for the slowest share
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    group: Any = None
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def gather(self, value: T) -> list[T]:
+        """Each process's value, by rank, once all have come this far."""
+        values = [value] * self.size
+        if self.size > 1:
+            from torch.distributed import all_gather_object
+
+            all_gather_object(values, value, self.group)
+        return values
+
+    def wait(self) -> None:
+        self.gather(None)
+
+    def from_leader(self, make: Callable[[], T]) -> T:
+        """Only the leader calls `make`, so only it needs the files that `make` reads."""
+        holder: list[Any] = [make() if self.leads else None]
+        if self.size > 1:
+            from torch.distributed import broadcast_object_list
+
+            broadcast_object_list(holder, 0, self.group)
+        return holder[0]
+
+    def agree(self, what: str, value: object) -> None:
+        first, *others = self.gather(value)
+        for rank, own in enumerate(others, 1):
+            if own != first:
+                raise InputError(
+                    f"Processes 0 and {rank} have different {what}. Give every node the same "
+                    "command and files."
+                )
+
+
+ALONE = Team()
+
+
+@contextmanager
+def joined() -> Iterator[Team]:
+    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        yield ALONE
+        return
+    import torch.distributed as dist
+
+    try:
+        dist.init_process_group("gloo", timeout=_JOINING)
+        group = dist.new_group(timeout=_WAITING)
+        yield Team(dist.get_rank(), dist.get_world_size(), int(os.environ["LOCAL_RANK"]), group)
+        dist.destroy_process_group()
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or "gloo" in str(error).lower():
+            raise InputError(
+                "Another process of this job has stopped or cannot be reached; see its log. Repeat "
+                f"the command to go on.\n{str(error).splitlines()[0]}"
+            ) from error
+        raise
