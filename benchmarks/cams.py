@@ -2,16 +2,12 @@
 
 import time
 
+import cv2
 import numpy as np
 import pytorch_grad_cam as peer
-import torch
-from timing import data
+from costs import forward_pass, resnet_and_photos, seconds_each
 
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
-from xaiwsol.attribution.methods import choose_cells
-from xaiwsol.data import images
-from xaiwsol.memory import keep_freed_memory
-from xaiwsol.models.loading import load_classifier
+import xaiwsol
 
 PEERS = {
     "gradcam-relu": peer.GradCAM,
@@ -23,38 +19,32 @@ PEERS = {
 STAGES = ["1", "2", "3", "4"]
 
 
-def ours(model, x, methods, layers, batches):
-    """Seconds for each image, once the first two batches have set the engine up."""
-    cells = choose_cells(methods, layers)
-    size = fitting_batch_size(model, x[:1], cells)
-    ends = [
-        time.perf_counter()
-        for _ in explain_all(model, cells, [x[:size]] * (batches + 2), lambda b: (b, None))
+def check_agreement(method, theirs, ours):
+    """pytorch-grad-cam gives its maps resized and scaled; the tests compare them exactly."""
+    resized = np.stack([cv2.resize(heatmap, (224, 224)) for heatmap in ours])
+    likeness = [
+        np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(theirs, resized, strict=True)
     ]
-    return (ends[-1] - ends[1]) / (batches * size)
+    # Its Grad-CAM++ has an epsilon that swamps the small gradients of early layers.
+    assert np.median(likeness) > (0.9 if method == "gradcam++" else 0.999), (method, likeness)
 
 
 def main():
-    keep_freed_memory()
-    classifier = load_classifier("resnet50.tv_in1k")
-    model, preprocessing = classifier.module, classifier.preprocessing
-    paths = list(images.find_files(data("imagenet-500")).values())[:8]
-    x = preprocessing.normalized(
-        torch.from_numpy(np.stack([preprocessing.pixels(images.load(p)) for p in paths]))
-    )
+    model, x = resnet_and_photos()
+    one = seconds_each(model, x, ["layercam"], ["1"], 16)
+    together = seconds_each(model, x, list(PEERS), STAGES, 16)
+    fusion, forward = seconds_each(model, x, ["fusion"], [], 8), forward_pass(model, x)
 
-    one, together = ours(model, x, ["layercam"], ["1"], 16), ours(model, x, list(PEERS), STAGES, 16)
-    fusion = ours(model, x, ["fusion"], [], 8)
-    with torch.no_grad():
-        passes = [(time.perf_counter(), model(x[:4]))[0] for _ in range(9)]
-    forward = np.median(np.diff(passes)) / 4
-
-    start = time.perf_counter()
-    for method in PEERS.values():
+    start, found = time.perf_counter(), {}
+    for name, method in PEERS.items():
         for stage in STAGES:
             with method(model, [model.get_submodule(f"layer{stage}")]) as cam:
-                cam(x[:4], None)
+                found[name, stage] = cam(x[:4], None)
     theirs = (time.perf_counter() - start) / 4
+    ours = xaiwsol.attribute(model, x[:4], list(PEERS), STAGES)
+    for (name, stage), maps in found.items():
+        if name != "gradcam++" or stage == "4":
+            check_agreement(name, maps, ours[f"{name}/{stage}"])
     print(
         f"5 CAMs at 4 layers: {1e3 * together:.0f} ms an image, {together / one:.2f}× one at "
         "layer 1"

@@ -1,7 +1,15 @@
-"""A setting for the whole process, so only commands make it, never the Python functions."""
+"""Settings for the whole process, so only commands make them, never the Python functions."""
 
+import atexit
 import ctypes
+import gc
 import platform
+
+
+def collect_rarely() -> None:
+    """Full collections among torch's million objects take a quarter of a short command's time."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:

@@ -37,14 +37,18 @@ def _seeded(inputs: Tensor) -> Iterator[None]:
             np.random.set_state(before)
 
 
-def _one_by_one(attribute: Callable[[Tensor, int], Tensor], signed: bool = False) -> Explain:
-    """A map is the sum over the channels: of the sizes, or for `signed`, of the values."""
+def _in_groups(
+    attribute: Callable[[Tensor, Tensor], Tensor], size: int, signed: bool = False
+) -> Explain:
+    """Of exactly `size` images. A map sums the channels' sizes, or for `signed`, their values."""
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:
         maps = []
-        for image, target in zip(batch.split(1), targets.tolist(), strict=True):
-            with _seeded(image), warnings.catch_warnings(action="ignore", category=UserWarning):
-                maps.append(attribute(image.clone().requires_grad_(), target).detach())
+        for images, own in zip(batch.split(size), targets.split(size), strict=True):
+            rows = torch.arange(size, device=batch.device) % len(images)
+            with _seeded(images), warnings.catch_warnings(action="ignore", category=UserWarning):
+                found = attribute(images[rows].requires_grad_(), own[rows])
+            maps.append(found[: len(images)].detach())
         return (torch.cat(maps) if signed else torch.cat(maps).abs()).sum(1)
 
     return explain
@@ -52,9 +56,11 @@ def _one_by_one(attribute: Callable[[Tensor, int], Tensor], signed: bool = False
 
 def _captum(
     name: str,
-    options: Callable[[Tensor], dict[str, Any]] = lambda _: {},
+    options: Callable[[Tensor], dict[str, Any]] | None = None,
     model: Callable[[Setup], nn.Module] = Scores,
 ) -> Callable[[Setup], Explain]:
+    """A method with `options` fills its passes with copies of one image, and may be random."""
+
     def build(setup: Setup) -> Explain:
         import captum.attr
 
@@ -63,8 +69,11 @@ def _captum(
             method = captum.attr.NoiseTunnel(captum.attr.Saliency(network))
         else:
             method = getattr(captum.attr, name)(network)
-        return _one_by_one(
-            lambda x, target: method.attribute(x, target=target, **options(x)),
+        if options is None:
+            return _in_groups(lambda x, own: method.attribute(x, target=own), len(setup.example))
+        return _in_groups(
+            lambda x, own: method.attribute(x, target=int(own), **options(x)),
+            1,
             signed=name == "Occlusion",
         )
 
@@ -100,11 +109,11 @@ def _lrp(setup: Setup) -> Explain:
 
     network = Layered(setup, Sum)
 
-    def attribute(image: Tensor, target: int) -> Tensor:
+    def attribute(images: Tensor, targets: Tensor) -> Tensor:
         with EpsilonPlusFlat().context(network):
-            return torch.autograd.grad(network(image)[0, target], image)[0]
+            return torch.autograd.grad(network(images).gather(1, targets[:, None]).sum(), images)[0]
 
-    return _one_by_one(attribute, signed=True)
+    return _in_groups(attribute, len(setup.example), signed=True)
 
 
 def _lrp_refusal(program: Program) -> str | None:

@@ -31,7 +31,7 @@ class Scores(nn.Module):
 
 
 class Layered(nn.Module):
-    """The recorded model for one image, with batch norms folded and a module for each step.
+    """The recorded model at the example's size: batch norms folded, and a module for each step.
 
     Libraries that hook modules would miss a ReLU that is a function, or a residual sum.
     """
@@ -40,7 +40,7 @@ class Layered(nn.Module):
         super().__init__()
         self.head, self.parts = setup.head, nn.ModuleList()
         with torch.no_grad():
-            program = fold_batch_norms(record(setup.module, setup.example[:1]), set())
+            program = fold_batch_norms(record(setup.module, setup.example), set())
         self.output = program.output
         self.steps = [self._as_module(step, summing) for step in program.steps]
 
@@ -70,8 +70,8 @@ class Layered(nn.Module):
         self.parts.append(part)
         return replace(step, function=lambda x: part(x), arguments={"x": Value(step.inputs[0])})
 
-    def forward(self, image: Tensor) -> Tensor:
-        logits = execute(self.steps, {INPUT: image}, {self.output})[self.output]
+    def forward(self, images: Tensor) -> Tensor:
+        logits = execute(self.steps, {INPUT: images}, {self.output})[self.output]
         return self.head(logits) if self.head else logits
 
 

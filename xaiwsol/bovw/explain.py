@@ -1,7 +1,6 @@
 """What one classifier makes of one photo."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
@@ -36,12 +35,8 @@ def explain(words: Words, detector: Detector) -> Evidence:
 def _possible(of_bins: np.ndarray, preset: Preset) -> np.ndarray:
     """The importance of every word in every cell of the finest level."""
     cells, finest = of_bins.reshape(-1, preset.words), max(preset.pyramid)
-    total, first = np.zeros((finest, finest, preset.words)), 0
-    for side in preset.pyramid:
-        for y, x in product(range(finest), repeat=2):
-            total[y, x] += cells[first + y * side // finest * side + x * side // finest]
-        first += side**2
-    return total.ravel().astype(np.float32)
+    y, x = np.indices((finest, finest))
+    return cells[preset.cells(y, x, finest, finest)].sum(0, float).ravel().astype(np.float32)
 
 
 def _upper_quartile(heatmap: np.ndarray, values: np.ndarray) -> np.ndarray:

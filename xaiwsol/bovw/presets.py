@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 CLASSIFIERS = ("linear-svm", "random-forest", "adaboost", "chi2-svm")
 
 
@@ -18,6 +20,14 @@ class Preset:
     @property
     def histogram_length(self) -> int:
         return self.words * sum(side**2 for side in self.pyramid)
+
+    def cells(self, y: np.ndarray, x: np.ndarray, height: int, width: int) -> np.ndarray:
+        """The number of the cell that holds each place: levels × places."""
+        first, levels = 0, []
+        for side in self.pyramid:
+            levels.append(first + y * side // height * side + x * side // width)
+            first += side**2
+        return np.array(levels)
 
 
 PRESETS = {

@@ -57,13 +57,8 @@ class Words:
     @cached_property
     def bins(self) -> np.ndarray:
         """Each descriptor's bin of the histogram, at each level of the pyramid."""
-        (y, x, _), (height, width) = self.places, self.shape
-        first, levels = 0, []
-        for side in self.preset.pyramid:
-            cell = first + y * side // height * side + x * side // width
-            levels.append(cell * self.preset.words + self.words)
-            first += side**2
-        return np.array(levels)
+        y, x, _ = self.places
+        return self.preset.cells(y, x, *self.shape) * self.preset.words + self.words
 
     def counts(self) -> np.ndarray:
         return np.bincount(self.bins.ravel(), minlength=self.preset.histogram_length).astype(

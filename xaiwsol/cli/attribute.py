@@ -38,7 +38,7 @@ def _shard(_ctx: click.Context, _parameter: click.Parameter, text: str | None) -
     type=options.EXISTING,
     help="Explain the tree's log p(class), not the logit: a tree file, or a finetune folder.",
 )
-@click.option("--like", metavar="RUN", help="Take this run's images and truth.")
+@click.option("--like", type=options.RUN, help="Take this run's images and truth.")
 @click.option("--name", help="The first part of the runs' names.  [default: the model's name]")
 @click.option("--limit", type=options.POSITIVE, metavar="N", help="Keep the first N images.")
 @options.device_option

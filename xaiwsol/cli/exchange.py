@@ -45,7 +45,7 @@ def import_heatmaps(**request: Any) -> None:
 
 
 @click.command("export-heatmaps")
-@click.argument("run")
+@click.argument("run", type=options.RUN)
 @click.argument("folder", metavar="DIR", type=options.NEW_FOLDER)
 @options.partial_option
 @click.option("--overwrite", is_flag=True, help="Replace files of the same names.")

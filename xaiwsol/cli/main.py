@@ -26,6 +26,7 @@ from xaiwsol.cli import (
 )
 from xaiwsol.cli.options import workspace_option
 from xaiwsol.errors import InputError, UsageError
+from xaiwsol.memory import collect_rarely
 
 _GRACE_SECONDS = 2
 
@@ -98,6 +99,7 @@ for command in (
 
 def run() -> None:
     """The process's entry. After a failure it does not wait for a thread's long batch."""
+    collect_rarely()
     try:
         main(prog_name="xaiwsol")
     except SystemExit as end:

@@ -6,8 +6,10 @@ from xaiwsol.cli import options
 
 
 @click.command()
-@click.argument("run")
-@click.option("--against", metavar="RUN", help="Also list the images where this run differs most.")
+@click.argument("run", type=options.RUN)
+@click.option(
+    "--against", type=options.RUN, help="Also list the images where this run differs most."
+)
 @click.option(
     "--delta", type=click.IntRange(1, 100), default=50, metavar="D", help="The IoU threshold."
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
 from xaiwsol.models.choice import ModelChoice
 
@@ -56,11 +57,24 @@ workspace_option = click.option(
 )
 
 
-def workspace() -> "Workspace":
+def workspace(ctx: click.Context | None = None) -> "Workspace":
     from xaiwsol.store.workspace import Workspace
 
-    chosen = click.get_current_context().meta.get("workspace")
+    chosen = (ctx or click.get_current_context()).meta.get("workspace")
     return Workspace(Path(chosen or os.environ.get("XAIWSOL_WORKSPACE") or "workspace"))
+
+
+class _Run(click.types.StringParamType):
+    name = "run"
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        names = workspace(ctx).heatmaps.names()
+        return [CompletionItem(name) for name in names if name.startswith(incomplete)]
+
+
+RUN = _Run()
 
 
 def list_option(
@@ -212,7 +226,7 @@ def query_options(metrics: str) -> Callable[[F], F]:
         return Query(*values)
 
     return together(
-        click.argument("runs", metavar="[RUN]...", nargs=-1),
+        click.argument("runs", metavar="[RUN]...", type=RUN, nargs=-1),
         list_option(
             "--metric",
             "metrics",
@@ -230,7 +244,7 @@ def query_options(metrics: str) -> Callable[[F], F]:
         click.option("--tau", type=float, metavar="T", help="Score at this τ, not at the best."),
         click.option(
             "--tau-from",
-            metavar="RUN",
+            type=RUN,
             help="Take τ from a held-out run. Several are paired by method and layer.",
         ),
         click.option(

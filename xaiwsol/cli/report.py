@@ -10,7 +10,7 @@ _BY_SUFFIX = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"
 
 @click.command()
 @options.query_options("v2.1, or pxap for masks")
-@click.option("--baseline", metavar="RUN", help="Show differences from this run.")
+@click.option("--baseline", type=options.RUN, help="Show differences from this run.")
 @click.option(
     "--by-dataset", is_flag=True, help="One table, with methods as rows and data sets as columns."
 )

@@ -6,7 +6,7 @@ from xaiwsol.cli import options
 
 
 @click.command()
-@click.argument("patterns", metavar="[RUN]...", nargs=-1)
+@click.argument("patterns", metavar="[RUN]...", type=options.RUN, nargs=-1)
 @options.format_option("table", "json")
 @options.workspace_option
 def runs(patterns: tuple[str, ...], form: str) -> None:
@@ -34,7 +34,7 @@ def runs(patterns: tuple[str, ...], form: str) -> None:
 
 
 @click.command()
-@click.argument("patterns", metavar="RUN...", nargs=-1, required=True)
+@click.argument("patterns", metavar="RUN...", type=options.RUN, nargs=-1, required=True)
 @options.workspace_option
 def remove(patterns: tuple[str, ...]) -> None:
     """Delete runs, with their heatmaps and counts."""

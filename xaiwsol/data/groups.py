@@ -3,22 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from xaiwsol.data.ids import Ids
+from xaiwsol.data.ids import IMAGE_COLUMN, Ids
 from xaiwsol.data.text import read_table
-
-IMAGE_COLUMN = (
-    "image",
-    "filename",
-    "imagepath",
-    "imagename",
-    "file",
-    "filepath",
-    "path",
-    "photo",
-    "imageid",
-    "imageindex",
-    "id",
-)
 
 
 def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:

@@ -10,6 +10,19 @@ from xaiwsol.errors import some
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 )
+IMAGE_COLUMN = (
+    "image",
+    "filename",
+    "imagepath",
+    "imagename",
+    "file",
+    "filepath",
+    "path",
+    "photo",
+    "imageid",
+    "imageindex",
+    "id",
+)
 
 
 def without_suffix(image: str) -> str:

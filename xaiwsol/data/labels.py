@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from xaiwsol.data.groups import IMAGE_COLUMN
-from xaiwsol.data.ids import Ids
+from xaiwsol.data.ids import IMAGE_COLUMN, Ids
 from xaiwsol.data.text import Row, column_key, read_rows, read_table
 from xaiwsol.errors import InputError, some
 

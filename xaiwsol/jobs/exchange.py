@@ -19,6 +19,7 @@ from xaiwsol.files import atomic, check_space
 from xaiwsol.jobs.filling import Plan, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.scoring import frame_of, incomplete
+from xaiwsol.memory import keep_freed_memory
 from xaiwsol.scoring.frame import Frame, choose_frame
 from xaiwsol.store.heatmaps import Description
 from xaiwsol.store.names import check_name, select_one
@@ -41,6 +42,7 @@ def import_heatmaps(
     monitor: Monitor,
 ) -> None:
     check_name(name)
+    keep_freed_memory()
     samples = read_annotations(annotations, photos, frame=side, upright=False)
     note_truth(samples, side, monitor)
     sources = heatmaps.find_heatmaps(maps, [sample.image for sample in samples])

@@ -7,7 +7,6 @@ import numpy as np
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import Query, make_sheet, with_scorer
 from xaiwsol.jobs.scoring import Scorer
-from xaiwsol.memory import keep_freed_memory
 from xaiwsol.report.sheet import Line, Sheet
 from xaiwsol.scoring.intervals import Bootstrap, holding_up, interval, p_value
 from xaiwsol.scoring.outcomes import WHOLE_FRAME, on_grid
@@ -26,7 +25,6 @@ def report_sheet(scorer: Scorer, query: Query, baseline: str | None) -> Sheet:
     def usual(result: Result) -> list[str]:
         return ["v2.1" if "pxap" in result.unavailable or query.deltas else "pxap"]
 
-    keep_freed_memory()
     also = [select_one(baseline, scorer.names)] if baseline else []
     sheet = make_sheet(scorer, query, usual, also)
     sheet.baseline = also[0] if also else None

@@ -7,10 +7,11 @@ from typing import TypeVar
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.scoring import NotReadyError, Scorer
+from xaiwsol.memory import keep_freed_memory
 from xaiwsol.report.sheet import Line, Sheet
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
-from xaiwsol.scoring.outcomes import TAU_STEP
+from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
 from xaiwsol.store.names import group_of, select
 from xaiwsol.store.results import Result, baseline_name
 from xaiwsol.store.workspace import Workspace
@@ -42,6 +43,7 @@ class Query:
 def with_scorer(
     workspace: Workspace, partial: bool, monitor: Monitor, job: Callable[[Scorer], T]
 ) -> T:
+    keep_freed_memory()
     return workspace.with_results(
         lambda results: job(Scorer(workspace, results, partial, monitor)), monitor.note
     )
@@ -88,14 +90,14 @@ def make_sheet(
                 variant = replace(variant, taus=tuple(part.tau for part in best.deltas))
             sheet.lines.append(Line(result, variant, measure(variant, outcomes), source))
 
+    shared: dict[str, Outcomes] = {}  # the metrics read the same arrays
     for first, *_ in sheet.blocks():
         variant = replace(first.variant, taus=None)
         for name in TRIVIAL:
             trivial = scorer.results.find(baseline_name(name, first.result.cohort))
             if trivial and variant.metric not in trivial.unavailable:
-                sheet.trivial.append(
-                    Line(trivial, variant, measure(variant, scorer.results.outcomes(trivial)))
-                )
+                outcomes = shared.setdefault(trivial.run, scorer.results.outcomes(trivial))
+                sheet.trivial.append(Line(trivial, variant, measure(variant, outcomes)))
     return sheet
 
 

@@ -13,7 +13,6 @@ from xaiwsol.data.ids import without_suffix
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.memory import keep_freed_memory
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.frame import Frame, count_tiny
 from xaiwsol.scoring.guesses import judge_guesses
@@ -101,7 +100,6 @@ class Scorer:
             raise incomplete(run.name, len(samples), len(planned), index.damaged)
 
         description, frame = run.description, frame_of(run.description.settings)
-        keep_freed_memory()
         judge = Judge(samples, frame.size)
         rows = {sample.key: row for row, sample in enumerate(samples)}
         with self.monitor.progress(f"Scoring {run.name}", len(samples)) as advance:

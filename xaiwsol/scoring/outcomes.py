@@ -46,6 +46,7 @@ class Outcomes:
 
     def __init__(self, read: Callable[[str], np.ndarray]) -> None:
         self._read = read
+        self._by_level: dict[tuple[str, int | None], dict[int, np.ndarray]] = {}
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._read(name)
@@ -64,16 +65,27 @@ class Outcomes:
 
         With `within`, a hit also needs the label among that many of the model's guesses.
         """
-        top, values = self["top"], self[f"iou_{contours}"]
-        if within:
-            right = self["rank"] < within
-            top, values = top[right], values[right]
+        if (contours, within) not in self._by_level:
+            top, values = self["top"], self[f"iou_{contours}"]
+            counted = self["rank"] < within if within else np.ones(len(top), bool)
+            self._by_level[contours, within] = {
+                level: _histograms(values, np.flatnonzero(counted & (top == level)))
+                for level in np.unique(top).tolist()
+            }
         histogram = np.zeros((len(taus), 101), np.int64)
-        for level in np.unique(top):
-            thresholds, column = np.unique((taus * level).astype(int), return_inverse=True)
-            iou = values[top == level].T[thresholds]
-            histogram += np.array([np.bincount(row, minlength=101) for row in iou])[column]
+        for level, own in self._by_level[contours, within].items():
+            histogram += own[(taus * level).astype(int)]
         return histogram[:, ::-1].cumsum(axis=1)[:, ::-1].T
+
+
+def _histograms(iou: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many of the rows have each IoU: thresholds × 101."""
+    starts = np.arange(iou.shape[1], dtype=np.uint16) * 101
+    counts = np.zeros(len(starts) * 101, np.int32)
+    for first in range(0, len(rows), 512):  # in pieces that stay in the cache
+        places = iou[rows[first : first + 512]] + starts
+        counts += np.bincount(places.ravel(), minlength=len(counts))
+    return counts.reshape(-1, 101)
 
 
 @cache

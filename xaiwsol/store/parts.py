@@ -1,6 +1,7 @@
 """A part: one file of a run's heatmaps, with what is known of each."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,5 +57,10 @@ def read_maps(path: Path, rows: Sequence[int]) -> Iterator[np.ndarray]:
     """The maps of some of a part's entries. A map that is stored once comes as one object."""
     with hdf5.read(path) as file:
         places = file["place"][:][list(rows)].tolist()
-        stacks = {number: list(file[f"maps/{number}"][:]) for number in {n for n, _ in places}}
-    return (stacks[number][row] for number, row in places)
+        maps: dict[tuple[int, int], np.ndarray] = {}
+        for number, group in groupby(sorted(places), lambda place: place[0]):
+            own = [row for _, row in group]
+            first, last = own[0], own[-1]
+            stack = file[f"maps/{number}"][first : last + 1]
+            maps |= {(number, row): heatmap for row, heatmap in enumerate(stack, first)}
+    return (maps[number, row] for number, row in places)

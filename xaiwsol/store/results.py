@@ -167,7 +167,7 @@ def _crc(text: str) -> int:
 
 
 def _unpack(data: bytes) -> np.ndarray:
-    return np.load(io.BytesIO(zlib.decompress(data)), allow_pickle=False)
+    return np.load(io.BytesIO(zlib.decompress(data, bufsize=2**24)), allow_pickle=False)
 
 
 def _pack(array: np.ndarray) -> bytes:

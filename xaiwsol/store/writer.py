@@ -1,9 +1,9 @@
 """Collecting a stream of maps into parts."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from xaiwsol.store.parts import Entry
 
 PART_SECONDS = 60
 PART_BYTES = 96 * 2**20  # of all runs together: it is what waits in memory
+_WRITERS = 2  # one packs a part while the other waits for the disk
 
 
 class PartWriter:
@@ -22,8 +23,8 @@ class PartWriter:
         self._waiting: dict[Run, list[tuple[Entry, np.ndarray]]] = {}
         self._bytes: Counter[Run] = Counter()
         self._since = time.monotonic()
-        self._thread = ThreadPoolExecutor(1)
-        self._writing = self._thread.submit(lambda: None)
+        self._threads = ThreadPoolExecutor(_WRITERS)
+        self._writing: deque[Future[None]] = deque()
 
     def add(self, entry: Entry, maps: Mapping[Run, np.ndarray]) -> None:
         for run, heatmap in maps.items():
@@ -38,21 +39,19 @@ class PartWriter:
             self._start_writing(run for run, _ in self._bytes.most_common(1))
 
     def _start_writing(self, runs: Iterable[Run]) -> None:
-        self._writing.result()
-        parts = {run: self._waiting.pop(run) for run in list(runs)}
-
-        def write() -> None:
-            for run, items in parts.items():
-                run.add_part(items, self._compress)
-
-        self._writing = self._thread.submit(write)
-        for run in parts:
-            del self._bytes[run]
+        while len(self._writing) >= _WRITERS:
+            self._writing[0].result()
+            self._writing.popleft()
+        for run in list(runs):
+            items = self._waiting.pop(run)
+            self._writing.append(self._threads.submit(run.add_part, items, self._compress))
+            self._bytes.pop(run)
 
     def __enter__(self) -> "PartWriter":
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._thread:
+        with self._threads:
             self._start_writing(self._waiting)
-            self._writing.result()
+            for part in self._writing:
+                part.result()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from xaiwsol.data.groups import IMAGE_COLUMN
+from xaiwsol.data.ids import IMAGE_COLUMN
 from xaiwsol.data.listed import Instance, Listed
 from xaiwsol.data.text import Row, clean_id, column_key, read_rows, read_table
 
