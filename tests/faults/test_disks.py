@@ -55,6 +55,8 @@ def test_a_disk_that_fills_up_is_named_and_loses_nothing(xaiwsol):
         "Error: out/" in Command("export-heatmaps b/gradcam/3 out", files_of_30_kb).finish(1).stderr
     )
     assert not list(Path("out").rglob("*.npy")) and not hidden()
+    Command("remove b/gradcam/0", files_of_30_kb).wait(60)  # it must be able to make room
+    assert {run for run, _ in stored()} == {"b+gradcam+3"}
 
 
 @pytest.mark.parametrize("results", ["sound", "deleted", "damaged"])

@@ -6,7 +6,7 @@ from typing import Any
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.store.names import in_order, select
-from xaiwsol.store.results import Results
+from xaiwsol.store.results import Results, is_writable
 from xaiwsol.store.workspace import Workspace
 
 
@@ -45,17 +45,22 @@ def list_runs(
 
 
 def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor) -> list[str]:
-    def remove(results: Results) -> list[str]:
-        known = [*workspace.heatmaps.names(), *results.names()]
-        # A run's own name deletes that run alone, even where it is also a prefix of others.
-        names = in_order(n for p in patterns for n in ([p] if p in known else select([p], known)))
-        if not results.kept:
-            raise InputError(f"{workspace.folder} is read-only.")
+    def forget(results: Results) -> None:
         for result in filter(None, map(results.find, names)):
             results.remove(result)
-        return names
 
-    for name in (names := workspace.with_results(remove, monitor.note)):
+    scored = workspace.results_path.exists()
+    known = workspace.heatmaps.names()
+    known += workspace.with_results(Results.names, monitor.note) if scored else []
+    if not known:
+        raise workspace.empty()
+    # A run's own name deletes that run alone, even where it is also a prefix of others.
+    names = in_order(n for p in patterns for n in ([p] if p in known else select([p], known)))
+    if not is_writable(workspace.results_path):
+        raise InputError(f"{workspace.folder} is read-only.")
+    for name in names:  # first, as on a full disk SQLite has no room to delete
         workspace.heatmaps.remove(name)
     workspace.heatmaps.sweep()
+    if scored:
+        workspace.with_results(forget, monitor.note)
     return names
