@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The CAMs and the grid on imagenet-500, and fusion on other models and data: ranking.sh WORKSPACE
+# Every method on imagenet-500, and fusion on other models and data: ranking.sh WORKSPACE
 set -euo pipefail
 data=${XAIWSOL_DATA:?name the folder of real data}
 export XAIWSOL_WORKSPACE=$1
@@ -11,7 +11,12 @@ pair=(--method gradcam,fusion --layer 4)
 imagenet --name base
 imagenet --name more --method fusion
 imagenet --name more --method gradcam-relu,gradcam++,xgradcam,hirescam,layercam,eigencam
+imagenet --name more --method input-x-gradient,deconvolution,gradient-shap,lrp
 compare base more --metric v2 --baseline base/gradcam/4
+
+imagenet --name slow --limit 20 --layer 4 \
+  --method integrated-gradients,smoothgrad,occlusion,scorecam,fusion,gradcam
+compare slow --metric v2 --baseline slow/gradcam/4
 
 imagenet --name few --limit 10 "${pair[@]}" --check 10
 compare few --metric v2 --baseline few/gradcam/4
@@ -19,7 +24,7 @@ compare few --metric v2 --baseline few/gradcam/4
 imagenet --name resnet18 --model resnet18.tv_in1k "${pair[@]}"
 imagenet --name vgg16 --model vgg16.tv_in1k --limit 100 "${pair[@]}"
 xaiwsol attribute "$data/caltech-15/101_ObjectCategories" --annotations "$data/caltech-15/Annotations" \
-  --name caltech --shard 0/4 "${pair[@]}" > /dev/null
-for name in resnet18 vgg16 caltech; do compare $name --metric v2 --baseline $name/gradcam/4 --partial; done
+  --name caltech "${pair[@]}" > /dev/null
+for name in resnet18 vgg16 caltech; do compare $name --metric v2 --baseline $name/gradcam/4; done
 xaiwsol attribute "$data/ecssd-40/images" --annotations "$data/ecssd-40/masks" --name ecssd "${pair[@]}" > /dev/null
 compare ecssd --baseline ecssd/gradcam/4

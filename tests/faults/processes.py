@@ -22,6 +22,8 @@ _CONTEXT.set_forkserver_preload([f"xaiwsol.jobs.{job}" for job in _JOBS] + ["h5p
 class Command:
     def __init__(self, words, limit=None, part_seconds=0.02):
         self._logs = Path(mkdtemp(dir="."))
+        for stream in "12":
+            (self._logs / stream).touch()
         self._process = _CONTEXT.Process(
             target=_main, args=(words.split(), Path.cwd(), self._logs, limit, part_seconds)
         )
@@ -63,7 +65,7 @@ def _main(words, folder, logs, limit, part_seconds):
     os.chdir(folder)
     os.environ.pop("XAIWSOL_WORKSPACE", None)
     for stream in (1, 2):
-        os.dup2(os.open(logs / str(stream), os.O_WRONLY | os.O_CREAT), stream)
+        os.dup2(os.open(logs / str(stream), os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     writer.PART_SECONDS = finetune.SAVE_SECONDS = part_seconds
     if limit:

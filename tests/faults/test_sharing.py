@@ -1,6 +1,8 @@
 """Several writers and readers on one workspace at once."""
 
 import json
+import os
+import signal
 from pathlib import Path
 
 from tests.faults.processes import Command, assert_same_maps, parts, stored
@@ -68,6 +70,16 @@ def test_maps_never_land_in_another_commands_run_of_the_same_name(xaiwsol):
     assert "removed or replaced" in first.finish(1).stderr
     second.finish()
     assert len(stored()) == 40 and json.loads(card.read_text())["settings"]["target"] == 2
+
+
+def test_two_trainings_never_mix_their_epochs():
+    words = f"finetune photos {MODEL} -o out"
+    first = Command(f"{words} --epochs 9999", part_seconds=600)
+    first.until(lambda: "Epoch 1:" in first.stderr)  # its card is written
+    os.kill(first.pid, signal.SIGSTOP)
+    Command(f"{words} --epochs 1 --lr 0.01 --overwrite").finish()
+    os.kill(first.pid, signal.SIGCONT)
+    assert "Another training" in first.finish(1).stderr
 
 
 def read(path):

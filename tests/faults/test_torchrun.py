@@ -97,8 +97,7 @@ def test_nodes_train_like_one_process_and_count_each_photo_once(xaiwsol, nodes, 
     # Batches of 8 and 7 photos: the second node sits the latter out.
     words = (
         "finetune photos --val photos --model network.py:with_group_norms --input-size 64 "
-        "--batch-size 8 "
-        "--lr 0.003 --format json"
+        "--batch-size 8 --lr 0.003 --format json"
     )
     expected = xaiwsol.json(*words.split(), "--epochs", 2, "--device", device, "-o", "alone")
     for epochs in (1, 2):

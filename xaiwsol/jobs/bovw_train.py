@@ -57,8 +57,7 @@ def bovw_train(
     if output.exists() and not overwrite and _recipe_of(output) != recipe:
         raise InputError(
             f"{output} exists, and is not this training's model. Choose another file, or replace "
-            "it "
-            "with --overwrite."
+            "it with --overwrite."
         )
     check_space(output.parent, 1)
 

@@ -19,7 +19,7 @@ from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.training_card import Folders, Training, new_card, resumable
 from xaiwsol.jobs.trees import load_tree, tree_for
 from xaiwsol.memory import keep_freed_memory
-from xaiwsol.models.checkpoint import Checkpoints, State, load_state, save_state
+from xaiwsol.models.checkpoint import Checkpoints, State, load_state
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.devices import choose_device, free_memory, out_of_memory
 from xaiwsol.models.heads import replace_head
@@ -97,11 +97,12 @@ def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dic
         hierarchy = _fit_head(classifier, hierarchy, recipe, feed, chunk, monitor, team)
     trainer = Trainer(module, hierarchy, recipe, feed, chunk, team)
     if resumed:
-        trainer.restore(team.from_leader(lambda: load_state(checkpoints.resume_path)))
+        way_out = "start again with --overwrite"
+        trainer.restore(team.from_leader(lambda: load_state(checkpoints.resume_path, way_out)))
         monitor.note(f"Going on from step {trainer.step:,}.")
     elif team.leads:
         checkpoints.clear()
-        save_state(checkpoints.resume_path, trainer.state())
+        checkpoints.save(checkpoints.resume_path, trainer.state())
         hierarchy.save(checkpoints.tree_path)
     if team.leads:
         checkpoints.write_card(card)
@@ -156,7 +157,7 @@ def _train_epoch(trainer: Trainer, epoch: int, checkpoints: Checkpoints, monitor
         for _ in trainer.epoch():
             due = trainer.step == end or time.monotonic() - saved > SAVE_SECONDS
             if due and trainer.team.leads:
-                save_state(checkpoints.resume_path, trainer.state())
+                checkpoints.save(checkpoints.resume_path, trainer.state())
                 saved = time.monotonic()
             advance(1)
 
@@ -171,7 +172,7 @@ def _close_epoch(
     train_loss = trainer.loss_sum / trainer.steps_in_epoch if epoch else None
     card["history"].append({"epoch": epoch, **asdict(result), "train_loss": train_loss})
     if trainer.team.leads:
-        save_state(checkpoints.epoch_path(epoch), State(trainer.module.state_dict(), {}))
+        checkpoints.save(checkpoints.epoch_path(epoch), State(trainer.module.state_dict(), {}))
         checkpoints.write_card(card)
     monitor.note(
         f"Epoch {epoch}: loss {result.loss:.3f}, accuracy {result.accuracy:.2f} %, tree "

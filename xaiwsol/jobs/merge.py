@@ -58,6 +58,9 @@ def merge(
             for copy in plan.copies:
                 if copy.description.checks and not run.description.checks:
                     run.set_checks(copy.description.checks)
+            for part in plan.damaged:
+                if part.parent == run.folder:
+                    run.set_aside(part)
             for _ in ordered_map(run.copy_part, plan.parts):
                 advance(1)
     unfinished = [plan for plan in plans if plan.missing]
@@ -70,8 +73,7 @@ def merge(
         monitor.note(
             f"Not every run is complete: {unfinished[0].copies[0].name} lacks "
             f"{unfinished[0].missing:,} of its {len(unfinished[0].truth.samples):,} maps. Merge "
-            "the "
-            "other shards, or repeat the command that made it."
+            "the other shards, or repeat the command that made it."
         )
     return names
 

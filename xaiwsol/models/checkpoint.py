@@ -46,11 +46,9 @@ def save_state(path: Path, state: State) -> None:
         temporary.write_bytes(save(tensors, metadata))
 
 
-def load_state(path: Path) -> State:
+def load_state(path: Path, way_out: str = "use another epoch") -> State:
     if not path.is_file():
-        raise InputError(
-            f"The checkpoint {path} is missing. Restore it from a copy, or use another epoch."
-        )
+        raise InputError(f"The checkpoint {path} is missing. Restore it from a copy, or {way_out}.")
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata()
@@ -60,9 +58,7 @@ def load_state(path: Path) -> State:
             return State(tensors, json.loads(metadata["facts"]))
     except (SafetensorError, KeyError, TypeError):
         pass
-    raise InputError(
-        f"The checkpoint {path} is damaged. Restore it from a copy, or use another epoch."
-    )
+    raise InputError(f"The checkpoint {path} is damaged. Restore it from a copy, or {way_out}.")
 
 
 class Checkpoints:
@@ -71,6 +67,7 @@ class Checkpoints:
         self.card_path = folder / "model.json"
         self.tree_path = folder / "tree.json"
         self.resume_path = folder / "resume.safetensors"
+        self._written: str | None = None
 
     @classmethod
     def named_by(cls, spec: str) -> "tuple[Checkpoints, int | None] | None":
@@ -97,9 +94,17 @@ class Checkpoints:
         return card
 
     def write_card(self, card: Mapping[str, Any]) -> None:
-        write_text(
-            self.card_path, json.dumps({"format_version": FORMAT_VERSION, **card}, indent=1) + "\n"
-        )
+        self._check_unreplaced()
+        self._written = json.dumps({"format_version": FORMAT_VERSION, **card}, indent=1) + "\n"
+        write_text(self.card_path, self._written)
+
+    def save(self, path: Path, state: State) -> None:
+        self._check_unreplaced()
+        save_state(path, state)
+
+    def _check_unreplaced(self) -> None:
+        if self._written and self.card_path.read_text(encoding="utf-8") != self._written:
+            raise InputError(f"Another training writes to {self.folder}. Give each its own -o.")
 
     def best_epoch(self) -> int:
         card = self.read_card()
@@ -107,8 +112,7 @@ class Checkpoints:
         if len(history) <= card["recipe"]["epochs"]:
             raise InputError(
                 f"The training in {self.folder} is unfinished. Repeat the finetune command, or "
-                "name "
-                f"an epoch, as in {self.folder / 'epoch-0'}."
+                f"name an epoch, as in {self.folder / 'epoch-0'}."
             )
         # Epoch 0 would pass off weights that were never fine-tuned as the result.
         trained = history[1:] or history

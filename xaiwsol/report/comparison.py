@@ -25,16 +25,19 @@ def _value(line: Line) -> Cell:
     return Cell(f"{line.score.value:.2f}", "faint" if line.is_trivial else "plain", warnings(line))
 
 
+def _number(value: float, places: int, sign: str) -> str:
+    return f"{value:{sign if round(value, places) else 'z'}.{places}f}"
+
+
 def _difference(line: Line, marks: str = "") -> Cell:
     if line.difference is None:
         return _NONE
     tone: Tone = ("gain" if line.difference > 0 else "loss") if line.significant else "plain"
-    text = f"{line.difference:+.2f}" if round(line.difference, 2) else "0.00"
-    return Cell(text, tone, "*" * bool(line.significant) + marks)
+    return Cell(_number(line.difference, 2, "+"), tone, "*" * bool(line.significant) + marks)
 
 
 def _range(interval: Interval | None, sign: str = "") -> Cell:
-    return Cell(f"{interval[0]:{sign}.1f}, {interval[1]:{sign}.1f}") if interval else _NONE
+    return Cell(", ".join(_number(end, 1, sign) for end in interval)) if interval else _NONE
 
 
 def _legend(tables: Sequence[Table]) -> list[str]:
