@@ -18,6 +18,7 @@ from captum.attr import (
 )
 from torch import nn
 
+import xaiwsol
 from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.memory import keep_freed_memory
@@ -85,6 +86,9 @@ def main(names):
         model, size = build(name)
         x = torch.randn(8, 3, size, size)
         fast, maps = ours(model, x)
+        start = time.perf_counter()
+        xaiwsol.attribute(model, x[:1])
+        single = time.perf_counter() - start
         layers, start = check_cells(model, x[:1], CELLS), time.perf_counter()
         theirs = captum_grid(model, x[:4], layers)
         slow = (time.perf_counter() - start) / 4
@@ -92,7 +96,7 @@ def main(names):
         assert np.linalg.norm(a - b) < 0.1 * np.linalg.norm(b), name
         print(
             f"{name:30} {1e3 * fast:6.0f} ms an image; captum {1e3 * slow:6.0f} ms, "
-            f"{slow / fast:.1f}×",
+            f"{slow / fast:.1f}×; a call for one image {single:.2f} s",
             flush=True,
         )
 
