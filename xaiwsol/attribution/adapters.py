@@ -125,11 +125,11 @@ def _lrp_refusal(program: Program) -> str | None:
 ADAPTED = {
     "integrated-gradients": Procedure(
         _captum("IntegratedGradients", lambda _: {"internal_batch_size": _AT_ONCE}),
-        About("Σc |·|; 50 steps from zeros (captum)", "Sundararajan et al. 2017", "120"),
+        About("Σc |·|; 50 steps from zeros (captum)", "Sundararajan et al. 2017", "110"),
         slow=True,
     ),
     "input-x-gradient": Procedure(
-        _captum("InputXGradient"), About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "4")
+        _captum("InputXGradient"), About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "3")
     ),
     "deconvolution": Procedure(
         _captum("Deconvolution", model=Layered),
@@ -150,12 +150,12 @@ ADAPTED = {
     ),
     "occlusion": Procedure(
         _captum("Occlusion", _occlusion),
-        About("the logit's fall under a window of 1/7 (captum)", "Zeiler and Fergus 2014", "180"),
+        About("the logit's fall under a window of 1/7 (captum)", "Zeiler and Fergus 2014", "170"),
         slow=True,
     ),
     "lrp": Procedure(
         _lrp,
-        About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "10"),
+        About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "11"),
         refusal=_lrp_refusal,
     ),
 }

@@ -88,6 +88,6 @@ def _build(setup: Setup) -> Explain:
 
 FUSION = Procedure(
     _build,
-    About("LayerCAM · √CAM of two enlarged views, spread by feature affinity", "xaiwsol", "9"),
+    About("LayerCAM · √CAM of two enlarged views, spread by feature affinity", "xaiwsol", "7"),
     reentrant=True,
 )

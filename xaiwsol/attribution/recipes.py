@@ -71,7 +71,7 @@ RECIPES = {
     "deeplift": Method(
         DeepLift,
         _product,
-        About("Σc of the rescale rule, from zeros", "Shrikumar et al. 2017", "1 to 2.5"),
+        About("Σc of the rescale rule, from zeros", "Shrikumar et al. 2017", "1 to 2"),
         at_input=_product,
     ),
     "gbp": Method(

@@ -1,6 +1,7 @@
 """Write-once HDF5 files with checksums."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,8 @@ def write(path: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) 
         file.attrs["format_version"] = FORMAT_VERSION
         for name, array in arrays.items():
             if array.size:
-                rows = min(len(array), max(1, _CHUNK_BYTES // array[:1].nbytes))
+                # Even chunks, as the last takes a whole one's room.
+                rows = math.ceil(len(array) / math.ceil(array.nbytes / _CHUNK_BYTES))
                 file.create_dataset(
                     name,
                     data=array,

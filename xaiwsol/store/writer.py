@@ -11,7 +11,7 @@ from xaiwsol.store.heatmaps import Run
 from xaiwsol.store.parts import Entry
 
 PART_SECONDS = 60
-PART_BYTES = 96 * 2**20  # of all runs together: it is what waits in memory
+PART_BYTES = 48 * 2**20  # of all runs together: it is what waits in memory
 _WRITERS = 2  # one packs a part while the other waits for the disk
 
 
