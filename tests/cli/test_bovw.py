@@ -129,7 +129,7 @@ def test_bad_input_is_named(xaiwsol, trained):
     model, folder, _ = trained
     assert "'sky'" in xaiwsol("bovw-train", folder, "--background", "sky", "-o", "m", code=2).stderr
     assert "'cat'" in xaiwsol("bovw-visualize", model, folder, "--class", "cat", code=2).stderr
-    assert "--overwrite" in xaiwsol("bovw-train", folder, "-o", model, code=1).stderr
+    assert "--overwrite" in xaiwsol("bovw-train", folder, "--seed", 1, "-o", model, code=1).stderr
     Path("cut").write_bytes(model.read_bytes()[:5000])
     assert "cut is damaged" in xaiwsol("bovw-evaluate", "cut", folder, code=1).stderr
     shutil.copytree(folder, "set")
