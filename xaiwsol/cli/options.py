@@ -146,7 +146,9 @@ model_options = together(
         help="A timm name, torchvision:NAME, file.py:function, or a finetune folder: DIR or "
         "DIR/epoch-N.",
     ),
-    click.option("--weights", type=EXISTING, help="A checkpoint to load into the model."),
+    click.option(
+        "--weights", type=click.Path(path_type=Path), help="A checkpoint to load into the model."
+    ),
     click.option(
         "--classes", type=FILE, help="The names of the model's classes, one on each line."
     ),
