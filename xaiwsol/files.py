@@ -1,5 +1,6 @@
 """Writes that a kill cannot leave half done."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -7,50 +8,76 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from xaiwsol.errors import InputError
 
 ABANDONED_SECONDS = 3600
-_TEMPORARY = f".{'[0-9a-f]' * 16}.tmp*"
+_TEMPORARY = ".{}.tmp{}"
+_CANNOT_SYNC = errno.EINVAL, errno.ENOTSUP, errno.ENOSYS  # as on SMB and FUSE
 
 
 def temporary_name(path: Path) -> Path:
     """A hidden sibling. Readers pass over names that start with a dot."""
-    return path.with_name(f".{secrets.token_hex(8)}.tmp{path.suffix[:8]}")
+    return path.with_name(_TEMPORARY.format(secrets.token_hex(8), path.suffix[:8]))
+
+
+def is_temporary(path: Path) -> bool:
+    return path.match(_TEMPORARY.format("[0-9a-f]" * 16, "*"))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device or an open descriptor, none of which can be renamed onto."""
+    descriptor = str(path).startswith(("/dev/fd/", "/dev/std", "/proc/self/fd/"))
+    return descriptor or path.is_fifo() or path.is_char_device()
 
 
 @contextmanager
 def atomic(path: Path, sync: bool = True) -> Iterator[Path]:
-    """Yield a temporary path for a file or folder, then sync it and rename it to `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = temporary_name(path)
+    """Yield a temporary path for a file or folder, then sync it and rename it to `path`.
+
+    A link or a stream is written through.
+    """
+    if is_stream(path):
+        with TemporaryDirectory() as folder:
+            yield (temporary := Path(folder, path.name))
+            with path.open("ab") as stream:
+                stream.write(temporary.read_bytes())
+        return
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = temporary_name(target.with_name(path.name))
     try:
         yield temporary
         if sync:
             _sync(temporary)
-        temporary.replace(path)
+        if target.is_file():  # a private file stays private
+            with suppress(OSError):
+                shutil.copymode(target, temporary)
+        temporary.replace(target)
         if sync:
-            _sync(path.parent)
+            _sync(target.parent)
     except OSError as error:
         if error.errno and str(error.filename or temporary).startswith(str(temporary)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
-        _delete(temporary)
+        delete(temporary)
 
 
 def sweep(folder: Path) -> None:
     """Delete the temporary files that killed processes have left."""
-    for path in folder.glob(_TEMPORARY):
+    for path in filter(is_temporary, folder.glob(".*")):
         with suppress(OSError):  # another process may be sweeping too
             if time.time() - path.stat().st_ctime > ABANDONED_SECONDS:
-                _delete(path)
+                delete(path)
 
 
-def _delete(path: Path) -> None:
-    if path.is_dir():
+def delete(path: Path) -> None:
+    """A file or a folder. Of a link, only the link."""
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
-    elif path.exists():
+    elif os.path.lexists(path):
         path.unlink()
 
 
@@ -64,6 +91,9 @@ def _sync(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in _CANNOT_SYNC:
+                raise
         finally:
             os.close(descriptor)
 
