@@ -1,5 +1,6 @@
 """Write-once HDF5 files with checksums."""
 
+import errno
 import io
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,20 +11,24 @@ from typing import Any
 import numpy as np
 
 from xaiwsol.errors import InputError, check_version
-from xaiwsol.files import atomic
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 2**20
+# These say nothing about the file, which must not be set aside for them.
+_OF_THE_MACHINE = {
+    getattr(errno, name)
+    for name in ("EACCES", "EPERM", "EMFILE", "ENFILE", "ENOMEM", "ESTALE", "ETIMEDOUT")
+}
 
 
 class DamagedError(InputError):
     pass
 
 
-def write(path: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) -> None:
+def pack(arrays: Mapping[str, np.ndarray], compress: bool = False) -> memoryview:
+    """A file's content. HDF5 does not recover from a full disk, and a plain write does."""
     import h5py
 
-    # Built in memory: HDF5 does not recover from a full disk, and a plain write does.
     image = io.BytesIO()
     with h5py.File(image, "w", libver=("v110", "v110")) as file:
         file.attrs["format_version"] = FORMAT_VERSION
@@ -40,8 +45,7 @@ def write(path: Path, arrays: Mapping[str, np.ndarray], compress: bool = False) 
                 )
             else:
                 file[name] = array
-    with atomic(path) as temporary:
-        temporary.write_bytes(image.getbuffer())
+    return image.getbuffer()
 
 
 @contextmanager
@@ -52,9 +56,9 @@ def read(path: Path) -> Iterator[Any]:
         with h5py.File(path, "r", locking=False) as file:
             check_version(path, file.attrs["format_version"], FORMAT_VERSION)
             yield file
-    except PermissionError:
-        raise
-    except (OSError, KeyError, RuntimeError) as error:
+    except (OSError, KeyError, RuntimeError) as error:  # h5py raises each for a broken file
+        if getattr(error, "errno", None) in _OF_THE_MACHINE:
+            raise
         raise DamagedError(f"{path} is damaged. Repeat the command that made the run.") from error
 
 

@@ -1,11 +1,12 @@
 """Run names: which are allowed, how they are selected, and their folders."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import quote, unquote
 
 from xaiwsol.errors import UsageError, unknown
+from xaiwsol.store.identity import Identity
 
 
 def check_name(name: str) -> None:
@@ -20,16 +21,16 @@ def check_name(name: str) -> None:
 
 
 def folder_name(name: str) -> str:
-    return quote(name).replace("/", "+")
+    return quote(name, errors="surrogateescape").replace("/", "+")
 
 
 def run_name(folder: str) -> str:
     return unquote(folder.replace("+", "/"))
 
 
-def group_of(name: str, settings: Mapping[str, object]) -> str:
+def group_of(name: str, identity: Identity) -> str:
     """The NAME of `NAME/METHOD/LAYER`, `NAME/METHOD` or `NAME`."""
-    return name.rsplit("/", sum(key in settings for key in ("method", "layer")))[0]
+    return name.rsplit("/", bool(identity.method) + bool(identity.layer))[0]
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     top5: Sequence[int] = ()
 
 
-def write_part(path: Path, items: Sequence[tuple[Entry, np.ndarray]], compress: bool) -> None:
+def pack_part(items: Sequence[tuple[Entry, np.ndarray]], compress: bool) -> memoryview:
     stacks: dict[tuple[object, ...], list[np.ndarray]] = {}
     places: dict[int, tuple[int, int]] = {}  # by identity, so that a shared map is stored once
     numbers: dict[tuple[object, ...], int] = {}
@@ -39,8 +39,7 @@ def write_part(path: Path, items: Sequence[tuple[Entry, np.ndarray]], compress: 
         "top5": np.array([[*e.top5, *[NO_CLASS] * (5 - len(e.top5))] for e in entries], np.int32),
         "place": np.array([places[id(heatmap)] for _, heatmap in items], np.int32),
     }
-    hdf5.write(
-        path,
+    return hdf5.pack(
         arrays | {f"maps/{numbers[form]}": np.stack(s) for form, s in stacks.items()},
         compress,
     )

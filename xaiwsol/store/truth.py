@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -34,11 +35,16 @@ class Truth:
             digest.update(array.tobytes())
         self.file_name = f"truth-{digest.hexdigest()[:24]}.h5"
 
-    def save(self, folder: Path) -> None:
+    @cached_property
+    def content(self) -> memoryview:
+        return hdf5.pack(self._arrays)
+
+    def is_saved_in(self, folder: Path) -> bool:
         try:
             hdf5.verify(folder / self.file_name)
         except hdf5.DamagedError:  # or absent
-            hdf5.write(folder / self.file_name, self._arrays)
+            return False
+        return True
 
 
 def read_samples(path: Path) -> list[Sample]:
