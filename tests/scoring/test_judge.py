@@ -12,7 +12,7 @@ from xaiwsol.scoring.outcomes import Outcomes
 
 
 def judged(samples, maps):
-    return Outcomes(Judge(samples, 224).outcomes(maps, Frame(normalize="none")).__getitem__)
+    return Outcomes(Judge(samples, 224).outcomes(maps, Frame(normalize="none")))
 
 
 def noise(rng, shape):

@@ -54,7 +54,7 @@ def score(
         (ready if Frame(frame).holds(heatmap) else raw).append(f"heatmap {row}")
     rule = choose_frame(frame, normalize, ready, raw)
     arrays = Judge(_samples(boxes, sizes, frame), frame).outcomes(enumerate(maps), rule)
-    return {variant.metric: measure(variant, Outcomes(arrays.__getitem__)) for variant in variants}
+    return {variant.metric: measure(variant, Outcomes(arrays)) for variant in variants}
 
 
 def _array(values: Any) -> np.ndarray:

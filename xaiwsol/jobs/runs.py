@@ -5,6 +5,7 @@ from typing import Any
 
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.store.identity import as_record
 from xaiwsol.store.names import in_order, select
 from xaiwsol.store.results import Results, is_writable
 from xaiwsol.store.workspace import Workspace
@@ -19,8 +20,8 @@ def list_runs(
                 "maps": 0,
                 "samples": result.images + result.missing,
                 "bytes": 0,
-                "settings": result.settings,
-                "origin": result.origin,
+                "settings": as_record(result.identity),
+                "origin": as_record(result.origin),
             }
             for result in filter(None, map(results.find, results.names()))
         }
@@ -38,8 +39,8 @@ def list_runs(
             "maps": len(run.index().entries),
             "samples": planned[run.truth_file],
             "bytes": sum(part.stat().st_size for part in run.parts()),
-            "settings": run.description.settings,
-            "origin": run.description.origin,
+            "settings": as_record(run.identity),
+            "origin": as_record(run.origin),
         }
     return [{"run": name} | records[name] for name in in_order(names)]
 
@@ -48,6 +49,7 @@ def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor)
     def forget(results: Results) -> None:
         for result in filter(None, map(results.find, names)):
             results.remove(result)
+        results.remove_unused_baselines()
 
     scored = workspace.results_path.exists()
     known = workspace.heatmaps.names()

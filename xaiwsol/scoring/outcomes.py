@@ -1,6 +1,6 @@
 """What judging leaves of each sample, and the counts that follow from it."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -29,7 +29,7 @@ PIXEL_EDGES = np.unique(np.concatenate([tau_grid(), tau_grid(FINE_STEP), [1]]))
 
 
 class Outcomes:
-    """Arrays by name, each read when it is asked for.
+    """Arrays by name.
 
     With a row for each sample that has an object:
 
@@ -39,17 +39,28 @@ class Outcomes:
     - `distance`: from the map's peak to the truth, in the photo's pixels
     - `rank`: the label's place among the model's guesses, from 0 to NOT_IN_TOP5
     - `image`, `label`, `area`: its id, its class, and its largest box's share of the frame
+    - `place`: where it stands in the order that all runs of its cohort share
 
     With masks, `pixels` counts each sample's background and foreground at or above each τ and
-    1, `pixel_image` has their ids, and `pooled_pixels` counts all samples' in PIXEL_EDGES.
+    1, `pixel_image` and `pixel_place` are as above, and `pooled_pixels` counts all samples' in
+    PIXEL_EDGES.
     """
 
-    def __init__(self, read: Callable[[str], np.ndarray]) -> None:
-        self._read = read
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._arrays = arrays
         self._by_level: dict[tuple[str, int | None], dict[int, np.ndarray]] = {}
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._read(name)
+        return self._arrays[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def paired_order(self, prefix: str = "") -> np.ndarray:
+        """The rows in the order that all runs of the cohort share."""
+        if f"{prefix}place" in self:
+            return np.argsort(self[f"{prefix}place"])
+        return np.arange(len(self[f"{prefix}image"]))  # in 0.2.0, a cohort had one order
 
     def at(self, name: str, taus: np.ndarray) -> np.ndarray:
         """A per-threshold array at each τ: τ × samples."""

@@ -5,10 +5,9 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,13 @@ import numpy as np
 
 from xaiwsol.errors import InputError, check_version
 from xaiwsol.scoring.outcomes import CONTOUR_RULES, Outcomes, tau_grid
+from xaiwsol.store.identity import Identity, Origin, as_record, from_record
 from xaiwsol.threads import ordered_map
 
 FORMAT_VERSION = 1
 _HERE = Path(__file__).parent
+_TABLES = {"runs", "outcomes", "curves"}
+_COLUMNS = "run", "fingerprint", "cohort", "images"
 _CHECKSUMS = "checksums"  # of the texts; zlib guards the blobs
 # Errors of the machine. Any other, in our own fixed queries, comes from the file.
 _OUTSIDE = {
@@ -44,18 +46,23 @@ class Result:
     fingerprint: str
     cohort: str
     images: int
-    settings: dict[str, Any]
-    origin: dict[str, Any]
+    identity: Identity
+    origin: Origin
     missing: int = 0  # samples that had no map yet
     top1_accuracy: float | None = None
     top5_accuracy: float | None = None
     without_objects: int = 0  # samples that the box metrics leave out
     tiny: int = 0  # samples whose boxes span too few pixels of the frame
     unavailable: dict[str, str] = field(default_factory=dict)  # metrics, with the reason
+    photos: int | None = None  # among the samples scored
+    constant: int = 0  # samples whose map is constant
+    first_constant: Sequence[str] = ()  # a few of their ids
+    geometry: str | None = None  # equal for cohorts that also agree in the photos' own pixels
+    baselines: str | None = None  # the key of its trivial baselines; in 0.2.0 that was the cohort
 
-
-def baseline_name(baseline: str, cohort: str) -> str:
-    return f"/{baseline}/{cohort}"
+    def baseline(self, name: str) -> str:
+        """The name under which one of its trivial baselines is stored."""
+        return f"/{name}/{self.baselines or self.cohort}"
 
 
 class Results:
@@ -63,20 +70,27 @@ class Results:
         self._db, self.kept = connection, kept
 
     def names(self) -> list[str]:
-        return [run for (run,) in self._db.execute("SELECT run FROM runs") if run[:1] != "/"]
+        return [run for run in self._all_names() if run[:1] != "/"]
+
+    def _all_names(self) -> list[str]:
+        return [run for (run,) in _rows(self._db, "SELECT CAST(run AS TEXT) FROM runs") if run]
 
     def find(self, run: str) -> Result | None:
         query = "SELECT run, fingerprint, cohort, images, about FROM runs WHERE run = ?"
         with _reading(self._db):
-            if not (row := self._db.execute(query, [run]).fetchone()):
+            if not (rows := _rows(self._db, query, run)):
                 return None
-            _check(self._db, run, 0, json.dumps(row))
-            return Result(*row[:4], **json.loads(row[4]))
+            _check(self._db, run, 0, json.dumps(row := rows[0], default=repr))
+        about = _parsed(row[4])
+        about["identity"] = from_record(Identity, about.pop("settings"))
+        about["origin"] = from_record(Origin, about["origin"])
+        return from_record(Result, about | dict(zip(_COLUMNS, row, strict=False)))
 
     def save(self, result: Result, arrays: Mapping[str, np.ndarray]) -> None:
-        about = vars(result).copy()
-        columns = [about.pop(name) for name in ("run", "fingerprint", "cohort", "images")]
-        row, outcomes = (*columns, json.dumps(about)), Outcomes(arrays.__getitem__)
+        about = {key: value for key, value in vars(result).items() if key != "identity"}
+        about |= {"settings": as_record(result.identity), "origin": as_record(result.origin)}
+        columns = [about.pop(name) for name in _COLUMNS]
+        row, outcomes = (*columns, json.dumps(about)), Outcomes(arrays)
         texts = {
             rule: [
                 json.dumps(hits, separators=(",", ":"))
@@ -107,35 +121,82 @@ class Results:
         with self._db:
             self._db.execute(query, [result.run, result.fingerprint])
 
+    def remove_unused_baselines(self) -> None:
+        key = "coalesce(json_extract(about, '$.baselines'), cohort)"
+        with self._db:
+            self._db.execute(
+                f"DELETE FROM runs WHERE run LIKE '/%' AND {key} NOT IN "
+                f"(SELECT {key} FROM runs WHERE run NOT LIKE '/%')"
+            )
+
+    def rescue(self, damaged: Path, but: Collection[str]) -> list[str]:
+        """Copy what is still sound in a damaged file. Return the runs that are known to be lost."""
+        lost = []
+        with suppress(sqlite3.DatabaseError), closing(_read_only(damaged)) as connection:
+            old = Results(connection, False)
+            for name in old._all_names():
+                try:
+                    if name not in but and (result := old.find(name)):
+                        self.save(result, old.arrays(result))
+                except sqlite3.DatabaseError:
+                    lost.append(name)
+        self.remove_unused_baselines()
+        return [name for name in lost if name[0] != "/"]
+
     def arrays(self, result: Result) -> dict[str, np.ndarray]:
-        with _reading(self._db, result):
-            rows = self._db.execute("SELECT name, data FROM outcomes WHERE run = ?", [result.run])
-            return {name: _unpack(data) for name, data in rows}
+        arrays = _StoredArrays(self._db, result)
+        return {name: arrays[name] for name in {*arrays, "top", "iou_largest", "iou_all"}}
 
     def outcomes(self, result: Result) -> Outcomes:
         return _StoredOutcomes(self._db, result)
 
 
+class _StoredArrays(Mapping[str, np.ndarray]):
+    """Each is read when it is first asked for."""
+
+    def __init__(self, connection: sqlite3.Connection, result: Result) -> None:
+        self._db, self._result = connection, result
+        self._read: dict[str, np.ndarray] = {}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._read:
+            with _reading(self._db, self._result):
+                if not (found := _arrays(self._db, self._result.run, name)):
+                    raise sqlite3.DataError
+            self._read[name] = found[0]
+        return self._read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        query = "SELECT name FROM outcomes WHERE run = ? AND name != ?"
+        with _reading(self._db, self._result):
+            return (name for (name,) in _rows(self._db, query, self._result.run, _CHECKSUMS))
+
+    def __contains__(self, name: object) -> bool:
+        return name in list(iter(self))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
 class _StoredOutcomes(Outcomes):
     def __init__(self, connection: sqlite3.Connection, result: Result) -> None:
-        @cache
-        def read(name: str) -> np.ndarray:
-            with _reading(connection, result):
-                (array,) = _arrays(connection, result.run, name)
-                return array
-
-        super().__init__(read)
+        super().__init__(_StoredArrays(connection, result))
         self._db, self._result = connection, result
 
     def hit_counts(self, contours: str, taus: np.ndarray, within: int | None = None) -> np.ndarray:
         if within or not np.array_equal(taus, tau_grid()):
             return super().hit_counts(contours, taus, within)
-        query = "SELECT hits FROM curves WHERE run = ? AND contours = ? ORDER BY delta"
+        query = (
+            "SELECT CAST(hits AS TEXT) FROM curves WHERE run = ? AND contours = ? ORDER BY delta"
+        )
         with _reading(self._db, self._result):
-            texts = [hits for (hits,) in self._db.execute(query, [self._result.run, contours])]
+            texts = [hits or "" for (hits,) in _rows(self._db, query, self._result.run, contours)]
             _check(self._db, self._result.run, 1 + CONTOUR_RULES.index(contours), "".join(texts))
+        try:
             hits = np.fromstring(",".join(text[1:-1] for text in texts), np.int64, sep=",")
-            return np.pad(hits.reshape(100, -1), ((1, 0), (0, 0)))
+            return np.pad(hits.reshape(100, len(taus)), ((1, 0), (0, 0)))
+        except ValueError as error:  # rows of 0.1.0 have no checksum
+            raise sqlite3.DataError from error
 
 
 @contextmanager
@@ -144,17 +205,28 @@ def _reading(db: sqlite3.Connection, result: Result | None = None) -> Iterator[N
     with db:
         db.execute("BEGIN")
         query = "SELECT 1 FROM runs WHERE run = ? AND fingerprint = ?"
-        if result and not db.execute(query, [result.run, result.fingerprint]).fetchone():
+        if result and not _rows(db, query, result.run, result.fingerprint):
             raise ChangedError(f"{result.run} keeps changing while it is read. Repeat the command.")
-        try:
-            yield
-        except (zlib.error, ValueError, TypeError) as error:
-            raise sqlite3.DataError from error
+        yield
+
+
+def _rows(db: sqlite3.Connection, query: str, *values: object) -> list[Any]:
+    try:
+        return db.execute(query, values).fetchall()
+    except UnicodeDecodeError as error:  # SQLite's message quotes the broken bytes
+        raise sqlite3.DataError from error
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (json.JSONDecodeError, TypeError) as error:
+        raise sqlite3.DataError from error
 
 
 def _arrays(db: sqlite3.Connection, run: str, name: str) -> list[np.ndarray]:
     query = "SELECT data FROM outcomes WHERE run = ? AND name = ?"
-    return [_unpack(data) for (data,) in db.execute(query, [run, name])]
+    return [_unpack(data) for (data,) in _rows(db, query, run, name)]
 
 
 def _check(db: sqlite3.Connection, run: str, place: int, text: str) -> None:
@@ -167,7 +239,11 @@ def _crc(text: str) -> int:
 
 
 def _unpack(data: bytes) -> np.ndarray:
-    return np.load(io.BytesIO(zlib.decompress(data, bufsize=2**24)), allow_pickle=False)
+    try:
+        content = zlib.decompress(data, bufsize=2**24)
+    except (zlib.error, TypeError) as error:
+        raise sqlite3.DataError from error
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 def _pack(array: np.ndarray) -> bytes:
@@ -186,13 +262,17 @@ def is_writable(path: Path) -> bool:
     return all(os.access(p, os.W_OK) for p in (path, path.parent) if p.exists())
 
 
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+
+
 def _connect(path: Path, blank: bool) -> sqlite3.Connection:
     """The file, or where it cannot be written, a copy in memory. No WAL: it is unsafe on NFS."""
     if is_writable(path):
         return sqlite3.connect(path, timeout=600, isolation_level="IMMEDIATE")
     copy = sqlite3.connect(":memory:")
     if path.exists() and not blank:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
+        with closing(_read_only(path)) as file:
             try:
                 file.backup(copy)
             except sqlite3.Error as error:  # such as a killed write, which it cannot roll back
@@ -205,13 +285,21 @@ def open_results(path: Path, blank: bool = False) -> Iterator[Results]:
     """With `blank`, a read-only file is passed over."""
     try:
         with closing(_connect(path, blank)) as connection:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            ((version,),) = _rows(connection, "PRAGMA user_version")
             check_version(path, version, FORMAT_VERSION)
+            query = "SELECT name FROM sqlite_master WHERE type = 'table'"
+            tables = {name for (name,) in _rows(connection, query)}
+            if tables and len(tables & _TABLES) < 2:
+                raise InputError(
+                    f"{path} is another program's database. Choose another workspace with -w."
+                )
             if version == 0:
                 connection.executescript(f"BEGIN IMMEDIATE; {_schema()} COMMIT;")
             connection.execute("PRAGMA foreign_keys = ON")
             yield Results(connection, is_writable(path))
-    except sqlite3.Error as error:
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUTSIDE:
             raise InputError(f"{path}: {error}. Mend that, and repeat the command.") from error
         raise DamagedResultsError(f"{path} is damaged. Copy it again, or delete it.") from error

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
-from xaiwsol.errors import InputError
+from xaiwsol.errors import InputError, some
 from xaiwsol.store.heatmaps import HeatmapStore
 from xaiwsol.store.results import (
     ChangedError,
@@ -31,22 +32,27 @@ class Workspace:
             raise self.empty()
         opened = self._results_file()
         try:
-            return self._attempts(job, False)
+            with open_results(self.results_path) as results:
+                return _attempts(job, results)
         except DamagedResultsError:
             if not self.heatmaps.names():
                 raise
         note(f"{self.results_path} is damaged. Its counts are made anew from the heatmaps.")
+        damaged = self.results_path
         if is_writable(self.results_path) and self._results_file() == opened:
-            with suppress(FileNotFoundError):  # another process may be rebuilding it too
-                self.results_path.replace(self.results_path.with_suffix(".db.damaged"))
-        return self._attempts(job, True)
+            damaged = self._set_aside()
+        with open_results(self.results_path, True) as results:
+            if lost := results.rescue(damaged, but=self.heatmaps.names()):
+                note(f"The counts of {some(lost)} are lost, as their heatmaps are not here.")
+            return _attempts(job, results)
 
-    def _attempts(self, job: Callable[[Results], T], blank: bool) -> T:
-        with open_results(self.results_path, blank) as results:
-            for _ in range(_RETRIES):
-                with suppress(ChangedError):
-                    return job(results)
-            return job(results)
+    def _set_aside(self) -> Path:
+        endings = chain([""], (f"-{number}" for number in count(2)))
+        names = (self.results_path.with_suffix(f".db.damaged{ending}") for ending in endings)
+        free = next(path for path in names if not path.exists())
+        with suppress(FileNotFoundError):  # another process may be rebuilding it too
+            self.results_path.rename(free)
+        return free
 
     def _results_file(self) -> int | None:
         with suppress(FileNotFoundError):
@@ -58,3 +64,10 @@ class Workspace:
             f"The workspace {self.folder} has no runs. Make some with `xaiwsol attribute`, or "
             "name another workspace with -w."
         )
+
+
+def _attempts(job: Callable[[Results], T], results: Results) -> T:
+    for _ in range(_RETRIES):
+        with suppress(ChangedError):
+            return job(results)
+    return job(results)
