@@ -29,6 +29,7 @@ from xaiwsol.models.devices import choose_device, full_precision
 from xaiwsol.models.networks import IMAGENET
 from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.store.heatmaps import Description, HeatmapStore
+from xaiwsol.store.identity import Identity
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.writer import PartWriter
@@ -80,7 +81,9 @@ def grid(model, x):
 def store(maps, count):
     with TemporaryDirectory() as scratch, PartWriter() as writer:
         create, truth = HeatmapStore(Path(scratch)).create, Truth([Sample("0")])
-        runs = {create(Description(str(cell), {}), truth): own for cell, own in maps.items()}
+        runs = {
+            create(Description(str(cell), Identity()), truth): own for cell, own in maps.items()
+        }
         for number in range(count):
             writer.add(Entry((str(number), "")), {run: own.copy() for run, own in runs.items()})
 

@@ -10,6 +10,7 @@ from timing import data, xaiwsol
 
 from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.store.heatmaps import Description
+from xaiwsol.store.identity import Identity
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
@@ -50,9 +51,7 @@ def reporting(samples, folder):
     random, truth, store = np.random.default_rng(0), Truth(samples), Workspace(folder).heatmaps
     bump = np.outer(*[np.hanning(7)] * 2)
     for number in range(18):
-        run = store.create(
-            Description(f"run-{number}", {"frame": 224, "normalize": "minmax"}), truth
-        )
+        run = store.create(Description(f"run-{number}", Identity()), truth)
         with PartWriter() as writer:
             for rows in np.array_split(random.permutation(len(samples)), 500):
                 heatmap = bump + random.normal(0, 0.2, bump.shape)

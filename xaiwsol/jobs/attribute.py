@@ -1,6 +1,7 @@
 """`attribute`: photos in, runs of heatmaps out."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from xaiwsol import __version__
@@ -8,14 +9,17 @@ from xaiwsol.data import images
 from xaiwsol.data.annotations import read_annotations
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
-from xaiwsol.jobs.conflicts import check_siblings
+from xaiwsol.jobs.conflicts import witnesses
 from xaiwsol.jobs.filling import Plan, Work, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.outputs import recorded
 from xaiwsol.jobs.request import Request
 from xaiwsol.scoring.baselines import BASELINES
 from xaiwsol.store.heatmaps import Description, HeatmapStore
+from xaiwsol.store.identity import Identity, Origin
 from xaiwsol.store.names import select_one
 from xaiwsol.store.parts import Entry
+from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
 from xaiwsol.store.writer import PartWriter
 from xaiwsol.team import ALONE, Team
@@ -30,13 +34,16 @@ def attribute(
     samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
     name = request.run_name
-    settings = {"frame": request.frame, "normalize": "minmax"}
-    origin = {"images": str(request.images.resolve()), "xaiwsol": __version__}
-    origin["dataset"] = dataset_name(request.images, request.annotations)
+    origin = Origin(
+        __version__,
+        dataset_name(request.images, request.annotations),
+        images=str(request.images.resolve()),
+        inputs=recorded(request.inputs),
+    )
     note_truth(samples, request.frame, monitor)
     plans = [
         Plan(
-            Description(f"{name}/{method}", settings | {"method": method}, origin),
+            Description(f"{name}/{method}", Identity(request.frame, method=method), origin),
             0 if method == "center" else request.frame**2,
         )
         for method in baselines
@@ -56,19 +63,21 @@ def attribute(
         )
         if any(path != request.images / image for image, path in photos.items()):
             # Pictures look for the photos there later, where ids alone must tell them apart.
-            origin["images"] = str(
-                Path(os.path.commonpath({p.parent for p in photos.values()})).resolve()
-            )
+            root = Path(os.path.commonpath({path.parent for path in photos.values()}))
+            origin = replace(origin, images=str(root.resolve()))
         from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
 
         explainer = Explainer(request, samples, team)
-        plans += explainer.plans(name, settings, origin)
-        if not request.overwrite:
-            siblings = [n for n in workspace.heatmaps.names() if n.startswith(f"{name}/")]
-            check_siblings(map(workspace.heatmaps.run, siblings), plans[-1].description)
+        identity = Identity(
+            request.frame, photos=witnesses({image: photos[image] for image in ids})
+        )
+        plans += explainer.plans(name, identity, origin)
         monitor.note(str(explainer))
-    team.agree("runs or models", [(p.description.name, p.description.settings) for p in plans])
-    team.agree("images", (request.shard, images.checksum(repr([s.key for s in samples]).encode())))
+    if team.size > 1:
+        team.agree("images or truth", (request.shard, Truth(samples).file_name))
+        for field, value in vars(plans[-1].description.identity).items():
+            team.agree(field, value)
+        team.agree("runs", [(p.description.name, p.description.identity) for p in plans])
 
     work = start_runs(
         workspace.heatmaps,
@@ -79,6 +88,7 @@ def attribute(
         request.overwrite,
         request.shard,
         team,
+        limited=bool(request.limit),
     )
     failures: list[str] = []
     with PartWriter() as writer:
@@ -103,7 +113,7 @@ def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
     by_label = request.target == "label"
     if request.like:
         like = store.run(select_one(request.like, store.names()))
-        if request.annotations or like.description.settings["frame"] != request.frame:
+        if request.annotations or like.identity.frame != request.frame:
             raise UsageError(
                 "--like brings the run's truth with it. Leave out --annotations, and give the "
                 "run's --frame."
@@ -134,9 +144,9 @@ def _fill_baselines(work: list[Work], writer: PartWriter) -> list[Work]:
     rest = []
     for item in work:
         maps = {
-            run: baseline(item.sample.image, run.description.settings["frame"])
+            run: baseline(item.sample.image, run.identity.frame)
             for run in item.runs
-            if (baseline := BASELINES.get(run.description.settings["method"]))
+            if (baseline := BASELINES.get(str(run.identity.method)))
         }
         writer.add(Entry(item.sample.key), maps)
         if others := [run for run in item.runs if run not in maps]:

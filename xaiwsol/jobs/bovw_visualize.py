@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
@@ -17,14 +17,17 @@ from xaiwsol.bovw.model import Model
 from xaiwsol.bovw.words import Words
 from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.data.images import locate
-from xaiwsol.data.samples import FRAME, Sample
+from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.jobs.bovw_photos import Photo, Reader, check_class, unseen_photos
+from xaiwsol.jobs.conflicts import witnesses
 from xaiwsol.jobs.filling import Plan, dataset_name, start_runs
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.outputs import annotation_files, check_outputs, recorded
 from xaiwsol.report.bovw_pictures import WordSheet, draw_evidence, draw_means
 from xaiwsol.scoring.frame import Frame
 from xaiwsol.store.heatmaps import Description
+from xaiwsol.store.identity import Identity, Origin
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
 from xaiwsol.store.writer import PartWriter
@@ -55,6 +58,10 @@ def bovw_visualize(
     workspace: Workspace, asked: Visualization, monitor: Monitor
 ) -> tuple[dict[str, dict[str, bias.Tally]], list[str]]:
     """Return each classifier's tally of each class, and why photos were left out."""
+    if asked.output:
+        folders = asked.output, asked.output / "photos", asked.output / "words"
+        masks = asked.annotations.mask_folder if asked.annotations else None
+        check_outputs(workspace, folders, photos=[asked.images, masks])
     model = Model.load(asked.model)
     check_class(model, asked.target)
     classifiers = model.classifiers(asked.classifiers)
@@ -63,7 +70,7 @@ def bovw_visualize(
     lacking = {}
     # One photo is only looked at, unless a name asks to keep it.
     if asked.name or asked.images.is_dir():
-        plans = _plans(asked, classifiers)
+        plans = _plans(asked, classifiers, photos)
         work = start_runs(
             workspace.heatmaps,
             plans,
@@ -100,7 +107,7 @@ def bovw_visualize(
             for seen in group:
                 sample = seen.sample
                 maps = {
-                    run: seen.evidence[run.description.settings["method"]].heatmap
+                    run: seen.evidence[str(run.identity.method)].heatmap
                     for run in lacking.get(sample.key, ())
                 }
                 writer.add(Entry(sample.key, photos[sample.image].checksum), maps)
@@ -157,21 +164,23 @@ def _samples(
     return samples, photos
 
 
-def _plans(asked: Visualization, classifiers: Sequence[str]) -> list[Plan]:
-    settings = {
-        "frame": FRAME,
-        "normalize": "minmax",
-        "weights": hashlib.sha256(asked.model.read_bytes()).hexdigest(),
-        "target": f"class {asked.target}" if asked.target else "label",
-    }
-    origin = {
-        "images": str(asked.images.resolve()),
-        "dataset": dataset_name(asked.images, None),
-        "model": asked.model.name,
-        "xaiwsol": __version__,
-    }
+def _plans(
+    asked: Visualization, classifiers: Sequence[str], photos: Mapping[str, Photo]
+) -> list[Plan]:
+    identity = Identity(
+        weights=hashlib.sha256(asked.model.read_bytes()).hexdigest(),
+        target=f"class {asked.target}" if asked.target else "label",
+        photos=witnesses({image: photo.path for image, photo in photos.items()}),
+    )
+    origin = Origin(
+        __version__,
+        dataset_name(asked.images, None),
+        asked.model.name,
+        images=str(asked.images.resolve()),
+        inputs=recorded([asked.model, *annotation_files(asked.annotations)]),
+    )
     name = asked.name or asked.model.stem
     return [
-        Plan(Description(f"{name}/{method}", settings | {"method": method}, origin), 30_000)
+        Plan(Description(f"{name}/{method}", replace(identity, method=method), origin), 30_000)
         for method in classifiers
     ]

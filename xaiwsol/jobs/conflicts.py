@@ -1,14 +1,21 @@
 """Whether new maps may join a stored run."""
 
+import heapq
+import io
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
 
+from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
+from xaiwsol.data.text import read_bytes
 from xaiwsol.errors import InputError, some
 from xaiwsol.store.heatmaps import Description, Run
+from xaiwsol.store.identity import Identity
 from xaiwsol.store.names import group_of
+from xaiwsol.threads import ordered_map
 
-_OF_THE_MODEL = "weights", "preprocessing", "target", "tree"
+WITNESSES = 32  # photos whose checksums a run's identity holds
 
 
 class ConflictError(InputError):
@@ -22,21 +29,60 @@ class ConflictError(InputError):
         super().__init__(f"{self.cause} {way_out}")
 
 
-def check_settings(run: Run, settings: Mapping[str, Any]) -> None:
-    old = run.description.settings
-    if differing := [key for key, value in settings.items() if old.get(key) != value]:
-        raise ConflictError(run.name, f"was made with other settings ({some(differing)})")
+def spot_check(ids: Iterable[str], count: int = WITNESSES) -> list[str]:
+    """Some of the ids, as good as drawn at random, but the same ones in every command."""
+    return heapq.nsmallest(count, set(ids), lambda i: (zlib.crc32(i.encode(errors="replace")), i))
 
 
-def check_siblings(runs: Iterable[Run], new: Description) -> None:
-    """A report shows the runs of one name as one model, so they must be."""
-    if "weights" not in new.settings:
-        return
-    for run in runs:
-        own = run.description.settings
-        same_name = group_of(run.name, own) == group_of(new.name, new.settings)
-        if same_name and "weights" in own and run.parts():
-            check_settings(run, {key: new.settings.get(key) for key in _OF_THE_MODEL})
+def witnesses(photos: Mapping[str, Path]) -> dict[str, int]:
+    """The checksums of a few photos, by which shards that start at once tell folders apart."""
+
+    def checksum(image: str) -> int | None:
+        try:
+            content = read_bytes(photos[image])
+            with images.opened(io.BytesIO(content), image) as photo:
+                photo.draft(None, (1, 1))  # a JPEG is read to its end, at an eighth of its size
+                photo.load()
+        except (InputError, OSError):  # it is to be replaced, and the run to go on
+            return None
+        return images.checksum(content)
+
+    chosen = spot_check(photos)
+    found = zip(chosen, ordered_map(checksum, chosen), strict=True)
+    return {image: crc for image, crc in found if crc is not None}
+
+
+def check_identity(run: str, stored: Identity, new: Identity) -> None:
+    differing = stored.differences(new)
+    if differing == ["photos"]:
+        raise ConflictError(run, f"was made from another file for {min(stored.other_photos(new))}")
+    if differing:
+        raise ConflictError(run, f"was made with other settings ({some(differing, 9)})")
+
+
+def sibling_differences(run: Run, new: Description, truth_file: str) -> list[str]:
+    """A report shows the runs of one NAME as one model on the same photos, so they must be."""
+    if group_of(run.name, run.identity) != group_of(new.name, new.identity):
+        return []
+    differing = run.identity.model_differences(new.identity)
+    both_read_photos = run.identity.weights and new.identity.weights
+    if (
+        both_read_photos
+        and run.truth_file == truth_file
+        and run.identity.other_photos(new.identity)
+    ):
+        differing.append("photos")
+    return differing
+
+
+def check_sibling(run: Run, new: Description, truth_file: str) -> None:
+    if differing := sibling_differences(run, new, truth_file):
+        raise ConflictError(
+            run.name,
+            f"was made with other settings ({some(differing, 9)})",
+            "The runs of one name must agree in these. Choose another --name, or delete the old "
+            "runs with `xaiwsol remove`.",
+        )
 
 
 def check_source(run: str, image: str, stored: int, checksum: int) -> None:

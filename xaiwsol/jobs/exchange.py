@@ -1,8 +1,10 @@
 """`import-heatmaps` and `export-heatmaps`: folders of `<image id>.npy`, as for wsolevaluation."""
 
 import io
+import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
@@ -16,12 +18,15 @@ from xaiwsol.data.labels import read_predictions
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.files import atomic, check_space
+from xaiwsol.jobs.conflicts import spot_check
 from xaiwsol.jobs.filling import Plan, dataset_name, note_truth, start_runs
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.scoring import frame_of, incomplete
+from xaiwsol.jobs.outputs import annotation_files, check_outputs, recorded
+from xaiwsol.jobs.scoring import incomplete
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.scoring.frame import Frame, choose_frame
 from xaiwsol.store.heatmaps import Description
+from xaiwsol.store.identity import Identity, Origin, classes_hash
 from xaiwsol.store.names import check_name, select_one
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.workspace import Workspace
@@ -72,21 +77,23 @@ def import_heatmaps(
     as_given = frame.normalize == "none"
     monitor.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
 
-    origin = {
-        "maps": str(maps.resolve()),
-        "dataset": dataset_name(photos, annotations),
-        "xaiwsol": __version__,
-    }
-    if photos:
-        origin["images"] = str(photos.resolve())
-    settings = {
-        "frame": frame.size,
-        "normalize": frame.normalize,
-        "imported": True,
-        "predictions": classes
-        and images.checksum(repr((classes.names, sorted(guesses.items()))).encode()),
-    }
-    plan = Plan(Description(name, settings, origin, classes), size // len(sources))
+    origin = Origin(
+        __version__,
+        dataset_name(photos, annotations),
+        images=str(photos.resolve()) if photos else None,
+        maps=str(maps.resolve()),
+        inputs=recorded([*annotation_files(annotations), predictions]),
+    )
+    identity = Identity(
+        frame.size,
+        frame.normalize,
+        imported=True,
+        photos={image: checksums[image] for image in spot_check(checksums)},
+    )
+    if classes:
+        checksum = images.checksum(repr((classes.names, sorted(guesses.items()))).encode())
+        identity = replace(identity, classes=classes_hash(classes), predictions=checksum)
+    plan = Plan(Description(name, identity, origin, classes), size // len(sources))
     work = start_runs(
         workspace.heatmaps, [plan], samples, checksums.__getitem__, monitor, overwrite
     )
@@ -130,7 +137,7 @@ def export_heatmaps(
     if not (names := workspace.heatmaps.names()):
         raise workspace.empty()
     run = workspace.heatmaps.run(select_one(pattern, names))
-    samples, index, frame = run.samples(), run.index(), frame_of(run.description.settings)
+    samples, index, frame = run.samples(), run.index(), run.identity.framing
     repeats = Counter(sample.image for sample in samples)
     paths = {}
     for sample in samples:
@@ -141,8 +148,12 @@ def export_heatmaps(
             paths[sample.key] = folder / f"{sample.image}{subject}.npy"
     if len(paths) < len(samples) and not partial:
         raise incomplete(run.name, len(paths), len(samples), index.damaged)
-    if not overwrite and (taken := next(filter(Path.exists, paths.values()), None)):
-        raise InputError(f"{taken} exists. Choose another folder, or replace it with --overwrite.")
+    taken = list(filter(os.path.lexists, paths.values()))
+    check_outputs(workspace, [*{folder, *(path.parent for path in paths.values())}, *taken])
+    if taken and not overwrite:
+        raise InputError(
+            f"{taken[0]} exists. Choose another folder, or replace it with --overwrite."
+        )
     check_space(folder, 8 * frame.size**2 * len(paths))
 
     def write(item: tuple[Path, np.ndarray]) -> None:

@@ -1,15 +1,18 @@
 """The part of `attribute` that needs a model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
+from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.kinds import Procedure
 from xaiwsol.attribution.methods import Cell, choose_cells
+from xaiwsol.attribution.program import record
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
 from xaiwsol.data.text import read_bytes
@@ -23,6 +26,7 @@ from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import TreeHead
 from xaiwsol.store.heatmaps import Description
+from xaiwsol.store.identity import Identity, Origin, classes_hash
 from xaiwsol.store.parts import Entry
 from xaiwsol.store.writer import PartWriter
 from xaiwsol.team import Team
@@ -49,17 +53,12 @@ class Explainer:
             for label in sorted({s.subject for s in samples} - {""})
             if self.target == "label"
         }
-        self.settings: dict[str, Any] = {
-            "weights": classifier.weights_hash(),
-            "preprocessing": classifier.preprocessing.record(),
-            "target": self.target,
-            "tree": None,
-        }
-        self.head = None
-        if request.tree:
-            hierarchy = load_tree(request.tree, classifier)
-            self.head = TreeHead(hierarchy).to(self.device)
-            self.settings["tree"] = hierarchy.digest()
+        hierarchy = load_tree(request.tree, classifier) if request.tree else None
+        self.head = TreeHead(hierarchy).to(self.device) if hierarchy else None
+        self._tree = hierarchy.digest() if hierarchy else None
+        # On the CPU, so that it is the same on every node.
+        self._program = record(classifier.module, classifier.preprocessing.blank())
+        self._hashes = value_hashes(self._program, classifier.module)
         classifier.module.to(self.device)
         self.blank = classifier.preprocessing.blank().to(self.device)
 
@@ -81,19 +80,28 @@ class Explainer:
                 "--labels, or name the model's classes with --classes."
             ) from None
 
-    def plans(self, name: str, settings: dict[str, Any], origin: dict[str, Any]) -> list[Plan]:
-        origin = origin | {"model": self.classifier.name}
-        if isinstance(self.target, int):
-            origin["target"] = self.classifier.classes.name(self.target)
+    def plans(self, name: str, identity: Identity, origin: Origin) -> list[Plan]:
+        model = self.classifier
+        identity = replace(
+            identity,
+            network=self._hashes[self._program.output],
+            weights=model.weights_hash(),
+            preprocessing=model.preprocessing.record(),
+            classes=classes_hash(model.classes),
+            target=self.target,
+            tree=self._tree,
+        )
+        target = model.classes.name(self.target) if isinstance(self.target, int) else None
+        origin = replace(origin, model=model.name, target=target)
         plans = []
-        for cell, layer in check_cells(self.classifier.module, self.blank, self.cells).items():
-            own = settings | self.settings | {"method": cell.name}
+        for cell, layer in check_cells(model.module, self.blank, self.cells).items():
+            own = replace(identity, method=cell.name)
             if cell.layer:
-                own["layer"] = cell.layer
-            if isinstance(cell.method, Procedure) and cell.method.code:
-                own["code"] = cell.method.code
+                own = replace(own, layer=cell.layer, activation=self._hashes[layer.value])
+            if isinstance(cell.method, Procedure):
+                own = replace(own, code=cell.method.code)
             description = Description(
-                f"{name}/{cell}", own, origin | {"module": layer.module}, self.classifier.classes
+                f"{name}/{cell}", own, replace(origin, module=layer.module), model.classes
             )
             self.cell_of[description.name] = cell
             plans.append(Plan(description, 4 * layer.positions))

@@ -9,13 +9,14 @@ from xaiwsol.errors import InputError, some
 from xaiwsol.files import check_space
 from xaiwsol.jobs.conflicts import (
     ConflictError,
-    check_settings,
-    check_siblings,
+    check_identity,
+    check_sibling,
     check_source,
     extended,
 )
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.store.heatmaps import HeatmapStore, Run
+from xaiwsol.store.identity import Identity
 from xaiwsol.store.names import select
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
@@ -25,6 +26,7 @@ from xaiwsol.threads import ordered_map
 @dataclass(frozen=True)
 class _Merged:
     copies: Sequence[Run]
+    identity: Identity
     truth: Truth
     parts: list[Path]  # those with a sample that no earlier one has
     missing: int
@@ -36,15 +38,16 @@ def merge(
 ) -> list[str]:
     """Return the runs' names. The sources stay as they are, and a conflict changes nothing."""
     store, others = workspace.heatmaps, [Workspace(folder).heatmaps for folder in sources]
+    held = {each: set(each.names()) for each in (store, *others)}
     for folder, other in zip(sources, others, strict=True):
-        if not other.names():
+        if not held[other]:
             raise InputError(f"{folder} holds no heatmaps. Name the workspaces' own folders.")
-    names = select(patterns, (name for other in others for name in other.names()))
+    names = select(patterns, (name for other in others for name in held[other]))
     planner = _Planner(store)
     with monitor.progress("Comparing", len(names)) as advance:
         plans = []
         for name in names:
-            plans.append(planner.plan([s.run(name) for s in (store, *others) if name in s.names()]))
+            plans.append(planner.plan([s.run(name) for s, own in held.items() if name in own]))
             advance(1)
     check_space(store.folder, sum(part.stat().st_size for plan in plans for part in plan.parts))
 
@@ -53,11 +56,10 @@ def merge(
         for plan in plans:
             first = plan.copies[0]
             run = store.create(replace(first.description, classes=first.classes()), plan.truth)
-            check_settings(run, first.description.settings)
+            check_identity(run.name, run.identity, plan.identity)
             run.set_truth(plan.truth)
             for copy in plan.copies:
-                if copy.description.checks and not run.description.checks:
-                    run.set_checks(copy.description.checks)
+                run.learn(copy.identity, copy.origin)
             for part in plan.damaged:
                 if part.parent == run.folder:
                     run.set_aside(part)
@@ -81,12 +83,14 @@ def merge(
 class _Planner:
     def __init__(self, store: HeatmapStore) -> None:
         self._store = store
-        self._runs = list(map(store.run, store.names()))
+        self._runs = list(store.readable_runs())
         self._truths: dict[tuple[str, ...], Truth] = {}
 
     def plan(self, copies: Sequence[Run]) -> _Merged:
         """For the copies of one run, of which the workspace's own is the first."""
-        first, truth = copies[0], None
+        first, identity, truth = copies[0], copies[0].identity, None
+        if first.folder.parent != self._store.folder:
+            self._store.check_replaceable(first.name)
         checksums: dict[Key, int] = {}
         parts, damaged = [], []
 
@@ -96,8 +100,9 @@ class _Planner:
         for copy in copies:
             index = copy.index(verify=is_new)
             try:
-                check_settings(first, copy.description.settings)
-                check_siblings(self._runs, copy.description)
+                check_identity(first.name, identity, copy.identity)
+                for run in filter(Run.parts, self._runs):
+                    check_sibling(run, copy.description, copy.truth_file)
                 truth = self._joined(truth, copy)
                 for key in index.entries.keys() & checksums.keys():
                     check_source(first.name, key[0], checksums[key], index.entries[key].checksum)
@@ -106,13 +111,15 @@ class _Planner:
                     f"{copy.folder.parents[1]} does not fit the others. {error.cause} Choose the "
                     "runs to merge with --run."
                 ) from None
+            identity = identity.joined(copy.identity)
             damaged += index.damaged
             if copy.folder.parent != self._store.folder:
                 parts += [part for part, rows in index.rows.items() if any(map(is_new, rows))]
             checksums |= {key: entry.checksum for key, entry in index.entries.items()}
             self._runs.append(copy)
         assert truth
-        return _Merged(copies, truth, parts, sum(is_new(s.key) for s in truth.samples), damaged)
+        missing = sum(is_new(sample.key) for sample in truth.samples)
+        return _Merged(copies, identity, truth, parts, missing, damaged)
 
     def _joined(self, truth: Truth | None, copy: Run) -> Truth:
         if truth and truth.file_name == copy.truth_file:

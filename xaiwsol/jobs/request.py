@@ -5,7 +5,9 @@ from pathlib import Path
 
 from xaiwsol.data.annotations import Annotations
 from xaiwsol.data.samples import FRAME
+from xaiwsol.jobs.outputs import annotation_files, model_files
 from xaiwsol.models.choice import ModelChoice
+from xaiwsol.plugins import code_file
 from xaiwsol.scoring.baselines import BASELINES
 
 
@@ -35,3 +37,9 @@ class Request:
     @property
     def run_name(self) -> str:
         return self.model.short_name if self.name is None else self.name
+
+    @property
+    def inputs(self) -> list[Path | None]:
+        """All that it reads but the photos."""
+        code = map(code_file, self.methods)
+        return [*annotation_files(self.annotations), *model_files(self.model), self.tree, *code]

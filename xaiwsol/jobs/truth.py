@@ -5,7 +5,9 @@ from pathlib import Path
 
 from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.errors import InputError, some
+from xaiwsol.jobs.outputs import annotation_files, recorded
 from xaiwsol.store.heatmaps import Run
+from xaiwsol.store.identity import Origin
 from xaiwsol.store.names import select
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
@@ -18,27 +20,24 @@ def give_truth(
         raise InputError(f"New truth needs the heatmaps, and {workspace.folder} holds none.")
     runs = [workspace.heatmaps.run(name) for name in select(patterns, names)]
     truths: dict[tuple[str, int], Truth] = {}
-    keys = [(run.truth_file, run.description.settings["frame"]) for run in runs]
+    keys = [(run.truth_file, run.identity.frame) for run in runs]
     for run, key in zip(runs, keys, strict=True):
         if key not in truths:
             truths[key] = _new_truth(run, annotations, overwrite)
     for run, key in zip(runs, keys, strict=True):
         run.set_truth(truths[key])
+        run.learn(run.identity, Origin(inputs=recorded(annotation_files(annotations))))
 
 
 def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
-    old, settings, photos = (
-        run.samples(),
-        run.description.settings,
-        run.description.origin.get("images"),
-    )
+    old, photos = run.samples(), run.origin.images
     found = read_annotations(
         annotations,
         Path(photos) if photos and Path(photos).exists() else None,
-        frame=settings["frame"],
+        frame=run.identity.frame,
         by_label=bool(old[0].subject),
         only=list(dict.fromkeys(sample.image for sample in old)),
-        upright=not settings.get("imported"),
+        upright=not run.identity.imported,
     )
     new = {sample.key: sample for sample in found}
     if missing := [f"{s.subject} in {s.image}" for s in old if s.key not in new]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
-from xaiwsol.jobs.scoring import frame_of
 from xaiwsol.report.gallery import View
 from xaiwsol.scoring.contours import contour_boxes
 from xaiwsol.scoring.frame import as_levels
@@ -17,19 +16,18 @@ from xaiwsol.store.heatmaps import Run
 def views(
     run: Run, samples: Sequence[Sample], tau: float, photos: Path | None = None
 ) -> list[View]:
-    description = run.description
-    if not photos and "images" not in description.origin:
+    if not photos and not run.origin.images:
         raise InputError(
             f"{run.name} was imported without its photos. Name their folder with --images."
         )
-    photos = photos or Path(description.origin["images"])
+    photos = photos or Path(str(run.origin.images))
     files = images.pair([sample.image for sample in samples], photos)
     if missing := [sample.image for sample in samples if sample.image not in files]:
         raise InputError(
             f"The photos were expected in {photos}, which lacks {some(missing, 1)}. Name their "
             "folder with --images."
         )
-    frame = frame_of(description.settings)
+    frame = run.identity.framing
     maps = dict(run.index().maps({sample.key: sample.key for sample in samples}))
     found = []
     for sample in samples:
