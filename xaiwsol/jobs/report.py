@@ -8,7 +8,7 @@ from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import Query, make_sheet, with_scorer
 from xaiwsol.jobs.scoring import Scorer
 from xaiwsol.report.sheet import Line, Sheet
-from xaiwsol.scoring.intervals import Bootstrap, holding_up, interval, p_value
+from xaiwsol.scoring.intervals import Bootstrap, Difference, holm
 from xaiwsol.scoring.outcomes import WHOLE_FRAME, on_grid
 from xaiwsol.store.names import select_one
 from xaiwsol.store.results import Result, Results
@@ -28,46 +28,42 @@ def report_sheet(scorer: Scorer, query: Query, baseline: str | None) -> Sheet:
     also = [select_one(baseline, scorer.names)] if baseline else []
     sheet = make_sheet(scorer, query, usual, also)
     sheet.baseline = also[0] if also else None
-    tests = [
-        test
-        for lines in sheet.blocks()
-        for test in _compare(scorer.results, lines, sheet.trivial_for(lines[0]), sheet.baseline)
-    ]
-    for (line, _), holds in zip(tests, holding_up([p for _, p in tests]), strict=True):
+    tests = [test for lines in sheet.blocks() for test in _compare(scorer.results, sheet, lines)]
+    for (line, _), holds in zip(tests, holm([p for _, p in tests]), strict=True):
         line.significant = holds
     return sheet
 
 
-def _compare(
-    results: Results, lines: Sequence[Line], trivial: Sequence[Line], baseline: str | None
-) -> list[tuple[Line, float]]:
+def _compare(results: Results, sheet: Sheet, lines: Sequence[Line]) -> list[tuple[Line, float]]:
     """Fill in lines of one metric and cohort. Return those tested, with their p-values."""
-    images = "pixel_image" if lines[0].variant.metric == "pxap" else "image"
-    bootstrap = Bootstrap(results.outcomes(lines[0].result)[images])
-    resampled = {}
-    for line in (*lines, *trivial):
+    bootstrap = Bootstrap(lines[0].variant, results.outcomes(lines[0].result))
+    trivial = {other.result.run: other for line in lines for other in sheet.trivial_for(line)}
+    estimates = {}
+    for line in (*lines, *trivial.values()):
         outcomes = results.outcomes(line.result)
-        resampled[line.result.run] = own = bootstrap.scores(line.variant, outcomes)
-        line.interval = interval(own)
+        estimate = bootstrap.estimate(line.variant, outcomes, line.score.value)
+        estimates[line.result.run], line.interval = estimate, estimate.interval()
         if line.score.deltas and not line.is_trivial:
             taus = np.array(
                 [on_grid(part.tau, line.variant.tau_step) for part in line.score.deltas]
             )
             line.whole_frame_boxes = 100 * float(np.mean(outcomes.at("fit", taus) >= WHOLE_FRAME))
 
-    for line in lines if trivial else ():
-        leads = (resampled[line.result.run] - resampled[other.result.run] for other in trivial)
-        line.beats_trivial = all(interval(lead)[0] > 0 for lead in leads) and all(
-            line.score.value > other.score.value for other in trivial
+    def minus(a: Line, b: Line) -> Difference:
+        return (
+            Difference(0.0, (0.0, 0.0))
+            if a is b
+            else estimates[a.result.run].minus(estimates[b.result.run])
         )
+
+    for line in lines:
+        if others := sheet.trivial_for(line):
+            line.beats_trivial = all(minus(line, other).interval[0] > 0 for other in others)
     tests = []
-    if base := next(
-        (line for line in lines if line.name == baseline and not line.is_trivial), None
-    ):
-        for line in (*lines, *trivial):
-            differences = resampled[line.result.run] - resampled[base.result.run]
-            line.difference = line.score.value - base.score.value
-            line.difference_interval = interval(differences)
+    if base := next((line for line in lines if line.name == sheet.baseline), None):
+        for line in (*lines, *trivial.values()):
+            difference = minus(line, base)
+            line.difference, line.difference_interval = difference.value, difference.interval
             if line is not base and not line.is_trivial:
-                tests.append((line, p_value(line.difference, differences)))
+                tests.append((line, difference.p_value()))
     return tests
