@@ -9,7 +9,7 @@ from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import Query, make_sheet, with_scorer
 from xaiwsol.jobs.scoring import Scorer
-from xaiwsol.report.sheet import Line, comparable
+from xaiwsol.report.sheet import Line
 from xaiwsol.scoring.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE, on_grid
 from xaiwsol.store.names import select_one
 from xaiwsol.store.workspace import Workspace
@@ -38,7 +38,7 @@ def misses(
             scorer, Query(names[:1], ["v1"], [delta], partial=partial), lambda _: (), names
         )
         lines = [next(line for line in sheet.lines if line.name == name) for name in names]
-        if not comparable(lines[0], lines[-1]):
+        if lines[0].block != lines[-1].block:
             raise InputError(
                 f"{names[0]} and {names[1]} differ in their images or truth, so they cannot be "
                 "compared."
@@ -66,7 +66,8 @@ def misses(
             *sorted(by_class, key=lambda r: (-r["images"] * (100 - r["hit"]), r["hit"])),
         ]
         if against:
-            other, _ = verdicts(scorer, lines[1])
+            other, paired = np.empty_like(iou), scorer.results.outcomes(lines[1].result)
+            other[outcomes.paired_order()] = verdicts(scorer, lines[1])[0][paired.paired_order()]
             images = outcomes["image"]
             records += [
                 {

@@ -13,7 +13,7 @@ from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
 from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
 from xaiwsol.store.names import group_of, select
-from xaiwsol.store.results import Result, baseline_name
+from xaiwsol.store.results import Result
 from xaiwsol.store.workspace import Workspace
 
 T = TypeVar("T")
@@ -91,10 +91,10 @@ def make_sheet(
             sheet.lines.append(Line(result, variant, measure(variant, outcomes), source))
 
     shared: dict[str, Outcomes] = {}  # the metrics read the same arrays
-    for first, *_ in sheet.blocks():
+    for first in {(line.result.baselines, line.block): line for line in sheet.lines}.values():
         variant = replace(first.variant, taus=None)
         for name in TRIVIAL:
-            trivial = scorer.results.find(baseline_name(name, first.result.cohort))
+            trivial = scorer.results.find(first.result.baseline(name))
             if trivial and variant.metric not in trivial.unavailable:
                 outcomes = shared.setdefault(trivial.run, scorer.results.outcomes(trivial))
                 sheet.trivial.append(Line(trivial, variant, measure(variant, outcomes)))
@@ -103,7 +103,7 @@ def make_sheet(
 
 def _source_for(result: Result, sources: Sequence[Result], variant: Variant) -> Result:
     def cell(own: Result) -> str:
-        return own.run.removeprefix(group_of(own.run, own.settings)) or own.run.rpartition("/")[2]
+        return own.run.removeprefix(group_of(own.run, own.identity)) or own.run.rpartition("/")[2]
 
     found = (
         sources

@@ -1,33 +1,28 @@
 """Bringing a run's counts up to date with its heatmaps and truth."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from xaiwsol.data.ids import without_suffix
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.scoring.baselines import TRIVIAL
-from xaiwsol.scoring.frame import Frame, count_tiny
+from xaiwsol.scoring.cohort import Cohort
+from xaiwsol.scoring.frame import count_tiny
 from xaiwsol.scoring.guesses import judge_guesses
 from xaiwsol.store.hdf5 import DamagedError
 from xaiwsol.store.heatmaps import Index, Run
-from xaiwsol.store.results import Result, Results, baseline_name
+from xaiwsol.store.identity import Identity, Origin
+from xaiwsol.store.results import Result, Results
 from xaiwsol.store.workspace import Workspace
 
 
 class NotReadyError(InputError):
     """One run cannot be scored yet. The others can."""
-
-
-def frame_of(settings: Mapping[str, Any]) -> Frame:
-    return Frame(settings["frame"], settings["normalize"])
 
 
 def incomplete(run: str, done: int, planned: int, damaged: Sequence[Path] = ()) -> NotReadyError:
@@ -65,13 +60,11 @@ class Scorer:
         return result
 
     def _up_to_date(self, run: Run, old: Result | None) -> Result:
-        parts, origin = run.parts(), run.description.origin
-        if old and old.fingerprint == run.fingerprint(parts, old.origin):
-            if old.origin == origin:
-                return old
-            checked = replace(old, fingerprint=run.fingerprint(parts, origin), origin=origin)
-            self.results.save(checked, self.results.arrays(old))
-            return checked
+        parts = run.parts()
+        if old and old.fingerprint == run.fingerprint(parts) and self._has_baselines(old):
+            if old.origin != run.origin:
+                self.results.save(old := replace(old, origin=run.origin), self.results.arrays(old))
+            return old
         if old:
             self.results.remove(old)
         if not self.results.kept:
@@ -99,7 +92,7 @@ class Scorer:
         if not objects or (len(samples) < len(planned) and not self.partial):
             raise incomplete(run.name, len(samples), len(planned), index.damaged)
 
-        description, frame = run.description, frame_of(run.description.settings)
+        frame = run.identity.framing
         judge = Judge(samples, frame.size)
         rows = {sample.key: row for row, sample in enumerate(samples)}
         with self.monitor.progress(f"Scoring {run.name}", len(samples)) as advance:
@@ -120,33 +113,27 @@ class Scorer:
         unavailable = {"pxap": "its truth has no masks"}
         if judge.has_masks:
             unavailable, about["pixel_image"] = {}, _texts(sample.image for sample in samples)
-        cohort = _cohort(samples, frame.size, judge.boxes, judge.ends)
-        fingerprint = run.fingerprint(index.rows, description.origin)  # of the sound parts
+        cohort = Cohort.of(samples, frame.size)
+        about["place"] = cohort.places[judge.has_object]
+        if judge.has_masks:
+            about["pixel_place"] = cohort.places
         result = Result(
-            run.name, fingerprint, cohort, len(objects), {}, {}, unavailable=unavailable
+            run.name,
+            run.fingerprint(index.rows),  # of the sound parts
+            cohort.framed,
+            len(objects),
+            run.identity,
+            run.origin,
+            unavailable=unavailable,
+            geometry=cohort.exact,
+            baselines=cohort.ordered,
         )
-        if not all(self.results.find(baseline_name(name, cohort)) for name in TRIVIAL):
-            no_model = unavailable | dict.fromkeys(("top1-loc", "top5-loc"), "it has no model")
-            for name, own in trivial_outcomes(judge).items():
-                trivial = replace(
-                    result,
-                    run=baseline_name(name, cohort),
-                    fingerprint="",
-                    settings={"method": name},
-                    unavailable=no_model,
-                )
-                self.results.save(trivial, own | about)
-
+        top5 = [index.entries[sample.key].top5 for sample in objects]
         guesses = judge_guesses(
-            objects,
-            [index.entries[s.key].top5 for s in objects],
-            run.classes(),
-            description.settings,
+            objects, top5, run.classes(), run.identity.target, run.identity.imported
         )
-        result = replace(
+        scored = replace(
             result,
-            settings=description.settings,
-            origin=description.origin,
             missing=len(planned) - len(samples),
             top1_accuracy=guesses.top1_accuracy,
             top5_accuracy=guesses.top5_accuracy,
@@ -154,17 +141,26 @@ class Scorer:
             tiny=count_tiny(objects, frame.size),
             unavailable=unavailable | guesses.unavailable,
         )
-        self.results.save(result, arrays | about | {"rank": guesses.ranks})
-        return result
+        # The run first, or another process could take its baselines for unused.
+        self.results.save(scored, arrays | about | {"rank": guesses.ranks})
+        if not self._has_baselines(result):
+            no_model = unavailable | dict.fromkeys(("top1-loc", "top5-loc"), "it has no model")
+            for name, outcomes in trivial_outcomes(judge).items():
+                trivial = replace(
+                    result,
+                    run=result.baseline(name),
+                    fingerprint="",
+                    identity=Identity(frame.size, method=name),
+                    origin=Origin(),
+                    unavailable=no_model,
+                )
+                self.results.save(trivial, outcomes | about)
+        self.results.remove_unused_baselines()
+        return scored
+
+    def _has_baselines(self, result: Result) -> bool:
+        return all(self.results.find(result.baseline(name)) for name in TRIVIAL)
 
 
 def _texts(texts: Iterable[str]) -> np.ndarray:
     return np.array([text.encode(errors="replace") for text in texts], np.bytes_)
-
-
-def _cohort(samples: Sequence[Sample], side: int, boxes: np.ndarray, ends: np.ndarray) -> str:
-    """The same for the same images and truth, in whichever format they came."""
-    stems = [without_suffix(sample.image.rpartition("/")[2]) for sample in samples]
-    digest = hashlib.sha256(repr((stems, side)).encode() + boxes.tobytes() + ends.tobytes())
-    digest.update(b"".join(sample.mask or b"" for sample in samples))
-    return digest.hexdigest()[:24]

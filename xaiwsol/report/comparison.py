@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from xaiwsol.report.sheet import Interval, Line, Sheet, notes, tau_text
+from xaiwsol.report.sheet import Line, Sheet, notes, tau_text
 from xaiwsol.report.table import Cell, Table, Tone
+from xaiwsol.scoring.intervals import Interval
 
 _PAPERS_ORDER = ("gradcam", "saliency", "deeplift", "gbp")
 _MARKS = {
@@ -12,7 +13,7 @@ _MARKS = {
     "†": "is not clearly above every trivial baseline",
     "‡": "most of its boxes are the whole frame",
 }
-_INTERVALS = "Intervals: 95 % bootstrap over images; differences are paired."
+_INTERVALS = "Intervals: 95 %, from resampled photos; differences are paired."
 _NONE = Cell("–", "faint")
 
 
@@ -52,8 +53,8 @@ def report_tables(sheet: Sheet) -> list[Table]:
         first, own = lines[0], []
         baseline = next((line for line in lines if line.name == sheet.baseline), None)
         heading = f"{first.title} in %"
-        layered = [line for line in lines if "layer" in line.result.settings]
-        if len({line.result.settings["layer"] for line in layered}) > 1:
+        layered = [line for line in lines if line.result.identity.layer]
+        if len({line.result.identity.layer for line in layered}) > 1:
             relative = (
                 f", relative to {baseline.name} = {baseline.score.value:.2f}" if baseline else ""
             )
@@ -66,7 +67,7 @@ def report_tables(sheet: Sheet) -> list[Table]:
                 "these."
             )
         tables += own
-        if checked := [line for line in lines if "checks" in line.result.origin]:
+        if checked := [line for line in lines if line.result.origin.checks]:
             tables.append(_checks(checked))
     return tables
 
@@ -94,7 +95,7 @@ def _listing(heading: str, lines: Sequence[Line], baseline: Line | None) -> Tabl
 def _checks(lines: Sequence[Line]) -> Table:
     rows = []
     for line in lines:
-        own = line.result.origin["checks"]
+        own = line.result.origin.checks or {}
         texts = (
             f"{own['similarity_when_randomised']:.2f}",
             f"{own['deletion']:.1f}",
@@ -122,7 +123,7 @@ def _checks(lines: Sequence[Line]) -> Table:
 def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
     """Layers by methods, with the models side by side."""
     places = {
-        (line.group, line.result.settings["method"], line.result.settings["layer"]): (
+        (line.group, str(line.result.identity.method), str(line.result.identity.layer)): (
             _difference(line, warnings(line)) if relative else _value(line)
         )
         for line in lines
@@ -149,7 +150,7 @@ def dataset_tables(sheet: Sheet) -> list[Table]:
     # A method's runs share a row. Only where that would put two in a cell do names tell them apart.
     for key in (
         lambda x: x.cell,
-        lambda x: f"{x.result.origin.get('model', x.group)}: {x.cell}",
+        lambda x: f"{x.result.origin.model or x.group}: {x.cell}",
         lambda x: x.name,
     ):
         if all(max(Counter(map(key, lines)).values()) == 1 for lines in blocks):
@@ -166,10 +167,7 @@ def dataset_tables(sheet: Sheet) -> list[Table]:
         return _value(line)._replace(text=f"{line.score.value:.2f} [{_range(line.interval).text}]")
 
     rows = [[Cell(name), *(cell(column.get(name)) for column in columns)] for name in names]
-    header = [
-        f"{first.result.origin.get('dataset', first.group)} ({first.score.images:,})\n{first.title}"
-        for first, *_ in blocks
-    ]
+    header = [f"{first.dataset} ({first.score.images:,})\n{first.title}" for first, *_ in blocks]
     table = Table("Scores in %", ["method", *header], rows)
     table.notes = [*_legend([table]), _INTERVALS, *notes(sheet.lines)]
     return [table]

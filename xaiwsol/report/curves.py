@@ -41,11 +41,7 @@ def draw_curves(sheet: Sheet, path: Path) -> None:
             sharey=len(sheet.blocks()) == 1 and "row",
         )
         for column, (method, lines, first) in zip(grid.T, columns, strict=True):
-            apart = (
-                f"\n{first.result.origin.get('dataset', '')}, {first.title}"
-                if len(sheet.blocks()) > 1
-                else ""
-            )
+            apart = f"\n{first.dataset}, {first.title}" if len(sheet.blocks()) > 1 else ""
             column[0].set_title((method or "other runs") + apart)
             column[-1].set_xlabel("τ")
             for line in (*sheet.trivial_for(first)[:1], *lines):
@@ -89,8 +85,8 @@ def draw_curves(sheet: Sheet, path: Path) -> None:
 
 def _method(line: Line) -> str:
     """Runs with no layer share one panel."""
-    return line.result.settings["method"] if "layer" in line.result.settings else ""
+    return str(line.result.identity.method) if line.result.identity.layer else ""
 
 
 def _series(line: Line) -> str:
-    return f"layer {line.result.settings['layer']}" if _method(line) else line.name
+    return f"layer {line.result.identity.layer}" if _method(line) else line.name

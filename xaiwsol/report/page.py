@@ -13,10 +13,11 @@ from xaiwsol import __version__
 from xaiwsol.report.comparison import dataset_tables, report_tables
 from xaiwsol.report.gallery import View
 from xaiwsol.report.pictures import FOUND, TRUTH, blended
-from xaiwsol.report.sheet import Line, Sheet, comparable
+from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.store.identity import as_record
 
 _THUMBNAIL = 176
-_PRIVATE = "images", "maps"  # folders of the author's machine, which a published page must not tell
+_PRIVATE = "images", "maps", "inputs", "photos"  # a published page must not tell the author's paths
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,7 @@ def render_page(
     explorers = [
         {
             "title": (
-                f"{first.variant.definition.title}, {first.result.origin.get('dataset', '')} "
-                f"({first.score.images:,} images)"
+                f"{first.variant.definition.title}, {first.dataset} ({first.score.images:,} images)"
             ),
             "deltas": first.variant.deltas,
             "images": first.score.images,
@@ -71,7 +71,7 @@ def render_page(
                     "hits": hits[1:].tolist(),
                 }
                 for line, hits in counts
-                if comparable(line, first)
+                if line.block == first.block
             ],
         }
         for first, *_ in sheet.blocks()
@@ -80,8 +80,10 @@ def render_page(
     made = {
         line.name: {
             key: value
-            for key, value in (line.result.settings | line.result.origin).items()
-            if key not in _PRIVATE and value is not None
+            for key, value in (
+                as_record(line.result.identity) | as_record(line.result.origin)
+            ).items()
+            if key not in _PRIVATE
         }
         for line in sheet.lines
     }

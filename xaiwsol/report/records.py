@@ -40,14 +40,14 @@ def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
         "tau_choice": line.tau_choice,
         "tau_from": line.tau_from and line.tau_from.run,
         "tau_step": variant.tau_step,
-        "model": result.origin.get("model"),
+        "model": result.origin.model,
         "target": line.target,
         "top1_accuracy": result.top1_accuracy,
         "top5_accuracy": result.top5_accuracy,
         "missing": result.missing,
         "without_objects": result.without_objects,
     }
-    record |= {f"check_{key}": value for key, value in result.origin.get("checks", {}).items()}
+    record |= {f"check_{key}": value for key, value in (result.origin.checks or {}).items()}
     if score.metric == "pointing":
         record["tolerance"] = variant.tolerance
     if score.deltas:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xaiwsol.data.samples import FRAME, TINY
+from xaiwsol.scoring.baselines import TRIVIAL
+from xaiwsol.scoring.intervals import Interval
 from xaiwsol.scoring.metrics import Score, Variant
 from xaiwsol.store.names import group_of
 from xaiwsol.store.results import Result
-
-Interval = tuple[float, float]
 
 
 @dataclass
@@ -27,32 +27,42 @@ class Line:
     whole_frame_boxes: float | None = None  # in percent, at the chosen τ
 
     @property
+    def block(self) -> tuple[str | None, ...]:
+        """Equal for lines that can be compared."""
+        geometry = self.result.geometry if self.variant.metric == "pointing" else None
+        return self.variant.metric, self.result.cohort, geometry
+
+    @property
     def is_trivial(self) -> bool:
         return self.result.run.startswith("/")
 
     @property
     def name(self) -> str:
-        return self.result.settings["method"] if self.is_trivial else self.result.run
+        return str(self.result.identity.method) if self.is_trivial else self.result.run
 
     @property
     def group(self) -> str:
-        return group_of(self.result.run, self.result.settings)
+        return group_of(self.result.run, self.result.identity)
+
+    @property
+    def dataset(self) -> str:
+        return self.result.origin.dataset or self.group
 
     @property
     def cell(self) -> str:
         """`METHOD/LAYER`, or an import's last part."""
         return (
             self.name.removeprefix(f"{self.group}/")
-            if "method" in self.result.settings
+            if self.result.identity.method
             else self.name.rpartition("/")[2]
         )
 
     @property
     def target(self) -> str | None:
-        target = self.result.settings.get("target")
+        target = self.result.identity.target
         if isinstance(target, int):
-            target = f"class {target} ({self.result.origin['target']})"
-        return f"{target}, through the tree" if self.result.settings.get("tree") else target
+            target = f"class {target} ({self.result.origin.target})"
+        return f"{target}, through the tree" if self.result.identity.tree else target
 
     @property
     def tau_choice(self) -> str | None:
@@ -79,18 +89,15 @@ class Sheet:
     baseline: str | None = None
 
     def trivial_for(self, line: Line) -> list[Line]:
-        return [other for other in self.trivial if comparable(line, other)]
+        names = set(map(line.result.baseline, TRIVIAL))
+        return [t for t in self.trivial if t.result.run in names and t.block == line.block]
 
     def blocks(self) -> list[list[Line]]:
         """The lines that can be compared with each other."""
-        found: dict[tuple[str, str], list[Line]] = {}
+        found: dict[object, list[Line]] = {}
         for line in self.lines:
-            found.setdefault((line.variant.metric, line.result.cohort), []).append(line)
+            found.setdefault(line.block, []).append(line)
         return list(found.values())
-
-
-def comparable(a: Line, b: Line) -> bool:
-    return (a.result.cohort, a.variant.metric) == (b.result.cohort, b.variant.metric)
 
 
 def tau_text(tau: float) -> str:
@@ -133,7 +140,7 @@ def _tau_note(line: Line) -> str | None:
         )
         return (
             "τ: for each δ, the best of "
-            f"{group_of(line.tau_from.run, line.tau_from.settings)}{same}."
+            f"{group_of(line.tau_from.run, line.tau_from.identity)}{same}."
         )
     if line.variant.taus:
         return f"τ: fixed at {line.variant.taus[0]:g}."
@@ -144,21 +151,21 @@ def _tau_note(line: Line) -> str | None:
 
 
 def _run_note(line: Line) -> str:
-    result, settings = line.result, line.result.settings
+    result, identity = line.result, line.result.identity
     facts = [f"{result.images:,} images"]
     if result.missing:
         facts = [f"only {result.images:,} of {result.images + result.missing:,} images"]
     if result.without_objects:
         facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
-    if "model" in result.origin:
-        facts += [result.origin["model"], f"target: {line.target}"]
-    elif settings.get("imported"):
+    if result.origin.model:
+        facts += [result.origin.model, f"target: {line.target}"]
+    elif identity.imported:
         facts.append(
             "imported, "
-            f"{'scored as given' if settings['normalize'] == 'none' else 'min-max normalised'}"
+            f"{'scored as given' if identity.normalize == 'none' else 'min-max normalised'}"
         )
-    if settings["frame"] != FRAME:
-        facts.append(f"frame {settings['frame']}")
+    if identity.frame != FRAME:
+        facts.append(f"frame {identity.frame}")
     if result.top1_accuracy is not None:
         facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
     return f"{line.group}: {', '.join(facts)}."

@@ -1,6 +1,6 @@
 """How the model's likeliest classes compare with the labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ def judge_guesses(
     samples: Sequence[Sample],
     top5: Sequence[Sequence[int]],
     classes: Classes | None,
-    settings: Mapping[str, object],
+    target: int | str | None,
+    imported: bool,
 ) -> Guesses:
     labels = {label for sample in samples for label in sample.labels}
     meanings = {label: classes.meanings(label) if classes else [] for label in labels}
@@ -45,10 +46,8 @@ def judge_guesses(
     )
 
     unavailable = {}
-    target, has_five = (
-        settings.get("target", "label"),
-        all(own[-1] >= 0 for own in top5) or not settings.get("imported"),
-    )
+    target = "label" if imported else target
+    has_five = all(own[-1] >= 0 for own in top5) or not imported
     if target != "label":
         unavailable["top5-loc"] = "its maps are not the labels' (use --target label)"
     if target not in ("label", "predicted") or any(len(set(s.labels)) > 1 for s in samples):
