@@ -42,8 +42,10 @@ def bovw_train(form: str, **asked: Any) -> None:
     """
     from xaiwsol.cli.output import Stderr, write_records
     from xaiwsol.jobs.bovw_train import bovw_train
+    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.report.bovw import precision_table
 
+    check_outputs(options.workspace(), [asked["output"]], photos=[asked["root"]])
     model, records = bovw_train(**asked, monitor=Stderr())
     write_records(records, form, [precision_table(model, records)])
 

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from xaiwsol.cli import options
+from xaiwsol.cli.typed import given
 from xaiwsol.models.choice import ModelChoice
 
 
@@ -26,9 +27,11 @@ def induce_tree(
     import rich
 
     from xaiwsol.cli.output import write
+    from xaiwsol.jobs.outputs import check_outputs, model_files
     from xaiwsol.jobs.trees import induce_tree
     from xaiwsol.report.trees import DRAWINGS, tree_top
 
+    check_outputs(options.workspace(), [output, draw], model_files(model))
     hierarchy = induce_tree(model, output, overwrite)
     if draw:
         write(DRAWINGS[draw.suffix.lower()](hierarchy), draw)
@@ -101,10 +104,17 @@ def finetune(form: str, **asked: Any) -> None:
     """
     from xaiwsol.cli.output import Stderr, as_json, write
     from xaiwsol.jobs.finetune import finetune
+    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.jobs.training_card import Training
     from xaiwsol.report.training import history_table
     from xaiwsol.team import joined
 
+    check_outputs(
+        options.workspace(),
+        [asked["output"]],
+        photos=[asked["train"], asked["val"]],
+        are_folders=True,
+    )
     with joined() as team:
         card, best = finetune(Training(**asked), Stderr(team), team)
     if team.leads:
@@ -134,8 +144,13 @@ def decisions(form: str, output: Path | None, **asked: Any) -> None:
     """Show a photo's path through the tree, and the evidence for each decision."""
     from xaiwsol.cli.output import as_json, write
     from xaiwsol.jobs.decisions import decisions
+    from xaiwsol.jobs.outputs import check_outputs, model_files
     from xaiwsol.report.decisions import draw_path, path_table
 
+    if not output and given("method", "layer"):
+        raise click.UsageError("--method and --layer choose the heatmaps that -o draws. Add -o.")
+    inputs = asked["image"], asked["tree"], *model_files(asked["model"])
+    check_outputs(options.workspace(), [output], inputs)
     path = decisions(**asked, with_maps=output is not None)
     if output:
         draw_path(path, output)

@@ -20,12 +20,14 @@ def plot() -> None:
     """Draw curves, or one photo's heatmaps and boxes."""
 
 
-def _sheet(query: Any) -> Any:
+def _sheet(query: Any, output: Path, photos: Path | None = None) -> Any:
     from xaiwsol.cli.output import Stderr, fail_if_left_out
+    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.jobs.score import score
 
     if len(query.metrics) > 1 or not all(query.variant(metric).deltas for metric in query.metrics):
         raise click.UsageError("A plot needs one metric of boxes, such as v2.")
+    check_outputs(options.workspace(), [output], [photos])
     sheet = score(options.workspace(), replace(query, metrics=query.metrics or ["v2.1"]), Stderr())
     fail_if_left_out(sheet.left_out)
     return sheet
@@ -37,7 +39,9 @@ def curves(query: Any, output: Path) -> None:
     """BoxAcc against τ, for each δ."""
     from xaiwsol.report.curves import draw_curves
 
-    draw_curves(_sheet(query), output)
+    if query.tau is not None or query.tau_from:
+        raise click.UsageError("Curves show every τ. Leave out --tau and --tau-from.")
+    draw_curves(_sheet(query, output), output)
 
 
 @plot.command()
@@ -49,4 +53,6 @@ def boxes(query: Any, image: str, photos: Path | None, output: Path) -> None:
     from xaiwsol.jobs.plot import photo_views
     from xaiwsol.report.gallery import draw_cascades
 
-    draw_cascades(photo_views(options.workspace(), _sheet(query), image, photos), output)
+    draw_cascades(
+        photo_views(options.workspace(), _sheet(query, output, photos), image, photos), output
+    )

@@ -33,10 +33,14 @@ def report(
 ) -> None:
     """Compare runs, with intervals and the trivial baselines."""
     from xaiwsol.cli.output import Stderr, fail_if_left_out, write, write_sheet
+    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.jobs.report import report
     from xaiwsol.report.comparison import dataset_tables, report_tables
 
+    check_outputs(options.workspace(), [output])
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
+    if photos and form != "html":
+        raise click.UsageError("--images is for the pictures of --format html.")
     if form == "html":
         from xaiwsol.jobs.page import report_page
 

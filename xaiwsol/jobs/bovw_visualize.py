@@ -61,7 +61,7 @@ def bovw_visualize(
     if asked.output:
         folders = asked.output, asked.output / "photos", asked.output / "words"
         masks = asked.annotations.mask_folder if asked.annotations else None
-        check_outputs(workspace, folders, photos=[asked.images, masks])
+        check_outputs(workspace, folders, photos=[asked.images, masks], are_folders=True)
     model = Model.load(asked.model)
     check_class(model, asked.target)
     classifiers = model.classifiers(asked.classifiers)

@@ -2,8 +2,10 @@
 
 from xaiwsol.data.annotations import Annotations
 from xaiwsol.data.scenes import write_scenes
+from xaiwsol.errors import InputError
 from xaiwsol.jobs.attribute import attribute
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.outputs import check_outputs
 from xaiwsol.jobs.report import report
 from xaiwsol.jobs.request import Request
 from xaiwsol.jobs.score import Query
@@ -20,6 +22,10 @@ _SHOWN = ("gradcam/4", "saliency/3", "deeplift/3", "gbp/3", "saliency/0")
 
 def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
     scenes = workspace.folder / "demo-scenes"
+    picture = workspace.folder / PICTURE
+    if picture.exists() and not scenes.exists():
+        raise InputError(f"{picture} is not the demo's own. Choose another workspace with -w.")
+    check_outputs(workspace, [scenes])
     write_scenes(scenes, SCENES)
     names = attribute(
         workspace, Request(scenes, Annotations(scenes / "metadata"), model, name="demo"), monitor
@@ -35,5 +41,5 @@ def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
     caption = (
         "Synthetic scenes. Green: the true box. White: the heatmap's box at the best τ for δ = 50."
     )
-    draw_gallery(columns, caption, workspace.folder / PICTURE)
+    draw_gallery(columns, caption, picture)
     return sheet

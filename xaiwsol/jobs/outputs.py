@@ -28,11 +28,12 @@ def check_outputs(
     outputs: Iterable[Path | None],
     inputs: Iterable[Path | None] = (),
     photos: Iterable[Path | None] = (),
+    are_folders: bool = False,
 ) -> None:
     """Refuse an output that would land in a store, or on an input of this command or of a run.
 
     `inputs` are the command's files and folders. From the folders in `photos` it takes every
-    picture, so nothing but a file of another kind may be written below them.
+    picture, so neither a picture nor a folder may be written below them.
     """
     if not (paths := [path for path in outputs if path and not is_stream(path)]):
         return
@@ -55,8 +56,8 @@ def check_outputs(
             cause = "would be written into a store of xaiwsol's"
         elif real.is_file() and _is_input(real, read, albums):
             cause = "is an input, which would be lost"
-        elif (is_picture or not real.suffix) and any(map(real.is_relative_to, taken)):
-            cause = "lies among the photos, and would be taken for some"
+        elif (is_picture or are_folders) and any(map(real.is_relative_to, taken)):
+            cause = "lies among the photos, and would be read with them"
         elif real in seen:
             cause = "is given for two outputs"
         else:

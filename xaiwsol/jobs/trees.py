@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from xaiwsol.errors import InputError
+from xaiwsol.files import is_stream
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
@@ -34,7 +35,8 @@ def tree_for(classifier: Classifier, path: Path | None) -> Hierarchy:
 
 def induce_tree(model: ModelChoice, output: Path, overwrite: bool) -> Hierarchy:
     hierarchy = induced_tree(load_classifier(model))
-    if not overwrite and output.exists() and output.read_bytes() != hierarchy.as_json().encode():
+    is_file = output.exists() and not is_stream(output)
+    if not overwrite and is_file and output.read_bytes() != hierarchy.as_json().encode():
         raise InputError(f"{output} holds something else. Choose another file, or add --overwrite.")
     hierarchy.save(output)
     return hierarchy
