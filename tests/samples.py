@@ -108,3 +108,11 @@ def tiny_resnet(classes=7):
     model = ResNet(Bottleneck, (2, 1, 1, 2), classes, channels=(4, 4, 8, 8))
     model.pretrained_cfg = {"input_size": (3, 64, 64), "mean": (0.5,) * 3, "std": (0.25,) * 3}
     return randomized(model)
+
+
+def overridden(base, words):
+    """A command's words, with the options in `words` in place of its own."""
+    base, words = (w.split() if isinstance(w, str) else list(map(str, w)) for w in (base, words))
+    for option in [word for word in words if word.startswith("-") and word in base]:
+        del base[(place := base.index(option)) : place + 2]
+    return [*base, *words]

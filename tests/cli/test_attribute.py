@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import xaiwsol as api
-from tests.samples import IDS, tiny_resnet, write_metadata, write_photos
+from tests.samples import IDS, overridden, tiny_resnet, write_metadata, write_photos
 
 pytestmark = pytest.mark.usefixtures("tiny_model")
 CAM = ("--method", "gradcam", "--layer", "4")
@@ -16,7 +16,7 @@ CAM = ("--method", "gradcam", "--layer", "4")
 @pytest.fixture
 def attribute(xaiwsol, photos):
     base = "attribute", photos, "--annotations", photos / "metadata", "--name", "base"
-    return lambda *words, code=0: xaiwsol(*base, *words, code=code)
+    return lambda *words, code=0: xaiwsol(*overridden(base, words), code=code)
 
 
 def snapshot():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.processes import assert_same_maps, parts, stored
-from tests.samples import MODEL, write_metadata, write_study
+from tests.samples import MODEL, overridden, write_metadata, write_study
 
 ATTRIBUTE = f"attribute photos --annotations metadata {MODEL} --name b --layer 3"
 
@@ -54,7 +54,7 @@ def test_a_conflict_is_named_and_changes_nothing(xaiwsol, attribute, other, mess
     write_metadata(Path("light"), ["light/0.png"], [(0, 0, 9, 9)])
     if not other:
         shutil.copy("photos/light/0.png", "photos/dark/0.png")
-    xaiwsol(*f"{ATTRIBUTE} {other} -w z".split())
+    xaiwsol(*overridden(ATTRIBUTE, f"{other} -w z"))
     before = snapshot()
     error = xaiwsol("merge", "a", "z", code=1).stderr
     assert message in error and "z does not fit" in error and snapshot() == before

@@ -25,6 +25,7 @@ from xaiwsol.cli import (
     score,
 )
 from xaiwsol.cli.options import workspace_option
+from xaiwsol.cli.typed import refuse_repeats
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.memory import collect_rarely
 
@@ -45,6 +46,12 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:  # which is shell completion
+            refuse_repeats(command, words)
+        return name, command, words
+
     def invoke(self, ctx: click.Context) -> Any:
         before = signal.signal(signal.SIGTERM, _interrupt)
         try:
@@ -55,6 +62,8 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             _fail(ctx, f"{error.filename}: {error.strerror}." if error.filename else error)
+        except MemoryError:
+            _fail(ctx, "The memory ran out. Use a smaller --batch-size, --input-size or --frame.")
         finally:
             signal.signal(signal.SIGTERM, before)
 
@@ -97,14 +106,32 @@ for command in (
     main.add_command(command)
 
 
+def _exit_soon(code: Any) -> None:
+    """After a failure, the process does not wait for a thread's long batch."""
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+
+
 def run() -> None:
-    """The process's entry. After a failure it does not wait for a thread's long batch."""
+    """The process's entry."""
     collect_rarely()
     try:
         main(prog_name="xaiwsol")
     except SystemExit as end:
         if end.code:
-            timer = threading.Timer(_GRACE_SECONDS, os._exit, [end.code])
-            timer.daemon = True
-            timer.start()
+            _exit_soon(end.code)
         raise
+    except Exception as error:
+        if os.environ.get("XAIWSOL_TRACEBACK"):
+            raise
+        from xaiwsol.report.terminal import printable
+
+        cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])
+        print(
+            f"Error: {cause}\nThis was not foreseen. XAIWSOL_TRACEBACK=1 shows where it arose.",
+            file=sys.stderr,
+            flush=True,
+        )
+        _exit_soon(1)
+        sys.exit(1)

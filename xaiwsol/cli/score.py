@@ -24,6 +24,8 @@ def score(query: Any, annotations: Any, overwrite: bool, curves: bool, form: str
 
     if curves and form == "table":
         raise click.UsageError("--curves needs --format json or --format csv.")
+    if overwrite and not annotations:
+        raise click.UsageError("--overwrite needs --annotations. Counts are renewed without it.")
     if annotations:
         from xaiwsol.jobs.truth import give_truth
 

@@ -23,7 +23,8 @@ def report(workspace: Workspace, query: Query, baseline: str | None, monitor: Mo
 
 def report_sheet(scorer: Scorer, query: Query, baseline: str | None) -> Sheet:
     def usual(result: Result) -> list[str]:
-        return ["v2.1" if "pxap" in result.unavailable or query.deltas else "pxap"]
+        of_boxes = query.deltas or query.tau is not None or query.tau_from
+        return ["v2.1" if "pxap" in result.unavailable or of_boxes else "pxap"]
 
     also = [select_one(baseline, scorer.names)] if baseline else []
     sheet = make_sheet(scorer, query, usual, also)

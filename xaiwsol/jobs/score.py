@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TypeVar
 
 from xaiwsol.errors import InputError, UsageError
@@ -12,7 +13,7 @@ from xaiwsol.report.sheet import Line, Sheet
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
 from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
-from xaiwsol.store.names import group_of, select
+from xaiwsol.store.names import cell_of, select
 from xaiwsol.store.results import Result
 from xaiwsol.store.workspace import Workspace
 
@@ -33,8 +34,21 @@ class Query:
     def __post_init__(self) -> None:
         if self.tau is not None and self.tau_from:
             raise UsageError("Give --tau or --tau-from, not both.")
-        for metric in self.metrics or ["v1"]:
-            self.variant(metric)
+        variants = [self.variant(metric) for metric in self.metrics or ["v1"]]
+        asked = {variant.metric for variant in variants}
+        of_boxes = any(variant.deltas for variant in variants)
+        unused = {
+            "--delta": self.deltas and not of_boxes,
+            "--tau": self.tau is not None and not of_boxes,
+            "--tau-from": self.tau_from and not of_boxes,
+            "--tau-step": self.tau_step != TAU_STEP and asked == {"pointing"},
+            "--tolerance": self.tolerance != TOLERANCE and "pointing" not in asked,
+        }
+        for option in filter(unused.get, unused):
+            raise UsageError(
+                f"{option} does not apply to {', '.join(self.metrics) or 'the usual metrics'}. "
+                "Leave it out, or choose another --metric."
+            )
 
     def variant(self, metric: str) -> Variant:
         return Variant.of(metric, self.deltas, self.tau_step, self.tau, self.tolerance)
@@ -102,14 +116,13 @@ def make_sheet(
 
 
 def _source_for(result: Result, sources: Sequence[Result], variant: Variant) -> Result:
-    def cell(own: Result) -> str:
-        return own.run.removeprefix(group_of(own.run, own.identity)) or own.run.rpartition("/")[2]
+    def differing_parts(source: Result) -> int:
+        return sum(a != b for a, b in zip_longest(source.run.split("/"), result.run.split("/")))
 
-    found = (
-        sources
-        if len(sources) == 1
-        else [source for source in sources if cell(source) == cell(result)]
-    )
+    cell = cell_of(result.run, result.identity)
+    found = [s for s in sources if len(sources) == 1 or cell_of(s.run, s.identity) == cell]
+    if not found and result.identity.imported:  # such as study/val/mine for study/test/mine
+        found = [source for source in sources if differing_parts(source) == 1]
     if len(found) != 1:
         raise InputError(
             f"--tau-from names {len(found)} runs with the method and layer of {result.run}. It "

@@ -33,6 +33,13 @@ def group_of(name: str, identity: Identity) -> str:
     return name.rsplit("/", bool(identity.method) + bool(identity.layer))[0]
 
 
+def cell_of(name: str, identity: Identity) -> str:
+    """The `METHOD/LAYER` or `METHOD` behind NAME; of an import, what follows its first part."""
+    if identity.method:
+        return name.removeprefix(f"{group_of(name, identity)}/")
+    return name.partition("/")[2] or name
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     """Sorted so that epoch-2 comes before epoch-10."""
     return sorted(
