@@ -1,5 +1,6 @@
 """`xaiwsol.score`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 from xaiwsol.data.heatmaps import checked
 from xaiwsol.data.samples import FRAME, Sample, Size, box_fault
 from xaiwsol.errors import UsageError, unknown
-from xaiwsol.scoring.frame import Frame, choose_frame
+from xaiwsol.jobs.score import Query
+from xaiwsol.scoring.frame import FRAMES, Frame, choose_frame
 from xaiwsol.scoring.judge import Judge
-from xaiwsol.scoring.metrics import TOLERANCE, Score, Variant, measure
+from xaiwsol.scoring.metrics import TOLERANCE, Score, measure
 from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
 
 
@@ -33,9 +35,12 @@ def score(
     Without `sizes`, they must be in the 224×224 frame. `normalize` is as for `import-heatmaps`.
     """
     metrics = metric.split(",") if isinstance(metric, str) else metric
-    variants = [
-        Variant.of(m.strip(), np.ravel(delta).tolist(), tau_step, tau, tolerance) for m in metrics
-    ]
+    query = Query(
+        (), [m.strip() for m in metrics], np.ravel(delta).tolist(), tau_step, tau, None, tolerance
+    )
+    variants = list(map(query.variant, query.metrics))
+    if frame not in FRAMES:
+        raise UsageError(f"The frame is from {FRAMES[0]} to {FRAMES[-1]} pixels, not {frame}.")
     if needy := [v.metric for v in variants if v.metric == "pxap" or v.definition.within]:
         raise UsageError(f"{needy[0]} needs more than boxes. Use `xaiwsol import-heatmaps`.")
     if normalize not in ("auto", "minmax", "none"):
@@ -48,13 +53,21 @@ def score(
             "The heatmaps seem to have their photos' sizes. Say what the boxes refer to: "
             f"sizes=[(width, height), …], or sizes=({frame}, {frame}) for the frame."
         )
-    ready: list[str] = []
-    raw: list[str] = []
-    for row, heatmap in enumerate(maps):
-        (ready if Frame(frame).holds(heatmap) else raw).append(f"heatmap {row}")
-    rule = choose_frame(frame, normalize, ready, raw)
-    arrays = Judge(_samples(boxes, sizes, frame), frame).outcomes(enumerate(maps), rule)
+    peaks = {f"heatmap {row}": Frame(frame).peak_as_given(m) for row, m in enumerate(maps)}
+    rule, samples = choose_frame(frame, normalize, peaks), _samples(boxes, sizes, frame)
+    if any(variant.metric == "pointing" for variant in variants):
+        _check_tolerance(tolerance, samples)
+    arrays = Judge(samples, frame).outcomes(enumerate(maps), rule)
     return {variant.metric: measure(variant, Outcomes(arrays)) for variant in variants}
+
+
+def _check_tolerance(tolerance: float, samples: Sequence[Sample]) -> None:
+    for size in {sample.size for sample in samples if sample.size}:
+        if tolerance >= math.hypot(*size):
+            raise UsageError(
+                f"In a photo of {size[0]}×{size[1]}, every peak lies within the tolerance of "
+                f"{tolerance:g}. Give boxes and sizes in pixels, or a tolerance in their unit."
+            )
 
 
 def _array(values: Any) -> np.ndarray:
@@ -75,7 +88,9 @@ def _samples(boxes: Any, sizes: Any, frame: int) -> list[Sample]:
                 f"A box of image {row} reaches beyond the frame. Give the photos' sizes."
             )
         if own.dtype.kind == "f" and 0 < own.max() <= 1 < min(size):
-            raise UsageError(f"The boxes of image {row} are fractions. Give sizes=(1, 1).")
+            raise UsageError(
+                f"The boxes of image {row} are fractions. Give them in pixels, or sizes=(1, 1)."
+            )
         for box in own.tolist():
             if fault := box_fault(box, size):
                 raise UsageError(f"A box of image {row} {fault}.")

@@ -57,23 +57,21 @@ def import_heatmaps(
         content = sources[image].read()
         return images.checksum(content), heatmaps.decode(content, sources[image].name)
 
-    def inspect(image: str) -> tuple[int, bool, int]:
+    def inspect(image: str) -> tuple[int, float | None, int]:
         checksum, heatmap = load(image)
-        return checksum, Frame(side).holds(heatmap), heatmap.nbytes
+        return checksum, Frame(side).peak_as_given(heatmap), heatmap.nbytes
 
     # Every map is read once before any is stored, so that a bad one changes nothing.
-    checksums, size = {}, 0
-    ready: list[str] = []
-    raw: list[str] = []
+    checksums, peaks, size = {}, {}, 0
     with monitor.progress("Checking", len(sources)) as advance:
-        for image, (checksum, fits, length) in zip(
+        for image, (checksum, peak, length) in zip(
             sources, ordered_map(inspect, sources), strict=True
         ):
-            (ready if fits else raw).append(sources[image].name)
+            peaks[sources[image].name] = peak
             checksums[image] = checksum
             size += length
             advance(1)
-    frame = choose_frame(side, normalize, ready, raw)
+    frame = choose_frame(side, normalize, peaks)
     as_given = frame.normalize == "none"
     monitor.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
 

@@ -1,6 +1,6 @@
 """Bringing heatmaps and boxes into the one frame where they are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,8 @@ from xaiwsol.data.samples import FRAME, TINY, Box, Sample, Size
 from xaiwsol.errors import InputError
 
 Normalize = Literal["minmax", "none"]
+FRAMES = range(16, 4097)
+_LEAST_PEAK = 0.1  # a set whose median map peaks below this was never normalised
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,10 @@ class Frame:
             for x0, y0, x1, y1 in boxes
         ]
 
-    def holds(self, raw: np.ndarray) -> bool:
-        """Whether the map can be scored as it is."""
-        return (
-            raw.shape == (self.size, self.size)
-            and raw.dtype.kind == "f"
-            and raw.min() >= 0
-            and raw.max() <= 1
-        )
+    def peak_as_given(self, raw: np.ndarray) -> float | None:
+        """The map's highest value, if it can be scored as it is."""
+        fits = raw.shape == (self.size, self.size) and raw.dtype.kind == "f" and raw.min() >= 0
+        return peak if fits and (peak := float(raw.max())) <= 1 else None
 
 
 def count_tiny(samples: Sequence[Sample], side: int) -> int:
@@ -76,16 +74,20 @@ def as_levels(heatmap: np.ndarray) -> np.ndarray:
     return (heatmap * 255).astype(np.uint8, order="C")
 
 
-def choose_frame(size: int, asked: str, ready: Sequence[str], raw: Sequence[str]) -> Frame:
-    """One rule for a whole set of maps, given the names of those that the frame holds or not."""
+def choose_frame(size: int, asked: str, peaks: Mapping[str, float | None]) -> Frame:
+    """One rule for a whole set of maps, given each one's name and `Frame.peak_as_given`."""
+    raw = [name for name, peak in peaks.items() if peak is None]
+    ready = {name: peak for name, peak in peaks.items() if peak is not None}
     if asked == "none" and raw:
         raise InputError(
             f"{raw[0]} is not a {size}×{size} map within [0, 1], so it cannot be scored as it "
             "is. Use --normalize minmax."
         )
-    if asked == "auto" and raw and ready:
+    normalized = ready and np.median(list(ready.values())) >= _LEAST_PEAK
+    if asked == "auto" and raw and normalized:
         raise InputError(
-            f"The maps are of two kinds: {ready[0]} is {size}×{size} within [0, 1], and {raw[0]} "
-            "is not. Use --normalize minmax to resize and normalise them all."
+            f"The maps are of two kinds: {max(ready, key=ready.__getitem__)} is {size}×{size} "
+            f"within [0, 1], and {raw[0]} is not. Use --normalize minmax to resize and normalise "
+            "them all."
         )
-    return Frame(size, "minmax" if raw or asked == "minmax" else "none")
+    return Frame(size, "none" if asked == "none" or (asked == "auto" and normalized) else "minmax")
