@@ -16,18 +16,18 @@ from xaiwsol.cli import options
 @click.option(
     "--top",
     type=options.POSITIVE,
-    default=10,
     metavar="N",
-    help="How many classes and images a table lists.",
+    help="How many classes and images to list.  [default: 10, or all in JSON and CSV]",
 )
 @options.partial_option
 @options.format_option("table", "json", "csv")
 @options.workspace_option
-def misses(top: int, form: str, **asked: Any) -> None:
+def misses(top: int | None, form: str, **asked: Any) -> None:
     """Show why a run misses, by object size and by class."""
     from xaiwsol.cli.output import Stderr, write_records
     from xaiwsol.jobs.misses import misses
-    from xaiwsol.report.misses import miss_tables
+    from xaiwsol.report.misses import first_of_each, miss_tables
 
     lines, records = misses(options.workspace(), **asked, monitor=Stderr())
-    write_records(records, form, miss_tables(lines, records, top))
+    records = first_of_each(records, top or (10 if form == "table" else None))
+    write_records(records, form, miss_tables(lines, records))

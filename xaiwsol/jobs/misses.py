@@ -15,8 +15,14 @@ from xaiwsol.store.names import select_one
 from xaiwsol.store.workspace import Workspace
 
 Record = dict[str, Any]
-HIT = 3
-VERDICTS = {HIT: "hit", TOO_LARGE: "too_large", TOO_SMALL: "too_small", WRONG_PLACE: "wrong_place"}
+HIT, CONSTANT = 3, 4
+VERDICTS = {
+    HIT: "hit",
+    TOO_LARGE: "too_large",
+    TOO_SMALL: "too_small",
+    WRONG_PLACE: "wrong_place",
+    CONSTANT: "constant",
+}
 _SIZES = {"under 5 %": 0, "5 to 20 %": 0.05, "20 to 50 %": 0.2, "over 50 %": 0.5}
 
 
@@ -26,7 +32,8 @@ def verdicts(scorer: Scorer, line: Line) -> tuple[np.ndarray, np.ndarray]:
     iou, fit = (
         outcomes.at(name, np.array([on_grid(part.tau)]))[0] for name in ("iou_largest", "fit")
     )
-    return iou.astype(int), np.where(iou >= part.delta, HIT, fit % WHOLE_FRAME)
+    miss = np.where(outcomes.constant(), CONSTANT, fit % WHOLE_FRAME)
+    return iou.astype(int), np.where(iou >= part.delta, HIT, miss)
 
 
 def misses(
@@ -65,6 +72,8 @@ def misses(
             *_breakdown("size", list(_SIZES), size, verdict),
             *sorted(by_class, key=lambda r: (-r["images"] * (100 - r["hit"]), r["hit"])),
         ]
+        constant = outcomes["image"][outcomes.constant()]
+        records += [{"by": "constant", "name": image.decode()} for image in constant]
         if against:
             other, paired = np.empty_like(iou), scorer.results.outcomes(lines[1].result)
             other[outcomes.paired_order()] = verdicts(scorer, lines[1])[0][paired.paired_order()]

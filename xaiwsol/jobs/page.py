@@ -11,12 +11,14 @@ from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.report import report_sheet
 from xaiwsol.jobs.score import Query, with_scorer
 from xaiwsol.jobs.scoring import Scorer
-from xaiwsol.report.page import Example, Gallery, render_page
-from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.report.page import Counts, Example, Gallery, render_page
+from xaiwsol.report.sheet import Line, Sheet, shown_id
 from xaiwsol.scoring.metrics import Variant, measure
 from xaiwsol.scoring.outcomes import tau_grid
+from xaiwsol.store.results import Results
 from xaiwsol.store.workspace import Workspace
 
+_DELTAS = tuple(range(1, 101))
 # The page's size depends on these, and not on the number of images.
 _GALLERIES, _EXAMPLES, _EXPLORED = 24, 5, 80
 
@@ -36,15 +38,7 @@ def report_page(
         )
         explored = [line for line in best if line.score.deltas][:_EXPLORED]
         explored += [line for line in sheet.trivial if line.score.deltas]
-        counts = [
-            (
-                line,
-                scorer.results.outcomes(line.result).hit_counts(
-                    line.variant.definition.contours, tau_grid(), line.variant.definition.within
-                ),
-            )
-            for line in explored
-        ]
+        counts = [_every_delta(scorer.results, line) for line in explored]
         shown = list({line.name: line for line in best}.values())[:_GALLERIES]
         galleries = [_gallery(workspace, scorer, line, photos) for line in shown]
         for cause in dict.fromkeys(gallery.absent for gallery in galleries if gallery.absent):
@@ -52,6 +46,19 @@ def report_page(
         return sheet, render_page(sheet, by_dataset, counts, galleries) if sheet.lines else ""
 
     return with_scorer(workspace, query.partial, monitor, job)
+
+
+def _every_delta(results: Results, line: Line) -> Counts:
+    """What `score` would give for each δ, with τ chosen as it is for the line."""
+    variant = replace(line.variant, deltas=_DELTAS)
+    if line.tau_from:
+        held_out = measure(replace(variant, taus=None), results.outcomes(line.tau_from))
+        variant = replace(variant, taus=tuple(part.tau for part in held_out.deltas))
+    elif variant.taus:
+        variant = replace(variant, taus=variant.taus[:1] * len(_DELTAS))
+    outcomes, (_, contours, _, within) = results.outcomes(line.result), variant.definition
+    curves = outcomes.hit_counts(contours, tau_grid(), within)[1:]
+    return Counts(line, measure(variant, outcomes).deltas, curves)
 
 
 def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | None) -> Gallery:
@@ -80,7 +87,12 @@ def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | No
     except InputError as error:
         return replace(gallery, absent=str(error))
     examples = [
-        Example(scored[row].image, VERDICTS[verdict[row]].replace("_", " "), int(iou[row]), view)
+        Example(
+            shown_id(scored[row].image),
+            VERDICTS[verdict[row]].replace("_", " "),
+            int(iou[row]),
+            view,
+        )
         for row, view in zip(rows, found, strict=True)
     ]
     return replace(gallery, examples=examples)

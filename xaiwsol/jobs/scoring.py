@@ -132,12 +132,16 @@ class Scorer:
         guesses = judge_guesses(
             objects, top5, run.classes(), run.identity.target, run.identity.imported
         )
+        constant = [objects[row].image for row in np.flatnonzero(arrays["constant"])]
         scored = replace(
             result,
             missing=len(planned) - len(samples),
             top1_accuracy=guesses.top1_accuracy,
             top5_accuracy=guesses.top5_accuracy,
             without_objects=len(samples) - len(objects),
+            photos=len({sample.image for sample in objects}),
+            constant=len(constant),
+            first_constant=constant[:3],
             tiny=count_tiny(objects, frame.size),
             unavailable=unavailable | guesses.unavailable,
         )

@@ -61,7 +61,10 @@ def report_tables(sheet: Sheet) -> list[Table]:
             own.append(_grid(heading + relative, layered, baseline is not None))
         own.append(_listing(heading, [*lines, *sheet.trivial_for(first)], baseline))
         own[-1].notes = [*_legend(own), _INTERVALS, *notes(lines)]
-        if len({line.result.cohort for line in sheet.lines}) > 1:
+        if (
+            len({line.block for line in sheet.lines if line.variant.metric == first.variant.metric})
+            > 1
+        ):
             own[-1].notes.append(
                 "Runs on other images or truth are in other tables, and are not compared with "
                 "these."
@@ -150,7 +153,7 @@ def dataset_tables(sheet: Sheet) -> list[Table]:
     # A method's runs share a row. Only where that would put two in a cell do names tell them apart.
     for key in (
         lambda x: x.cell,
-        lambda x: f"{x.result.origin.model or x.group}: {x.cell}",
+        lambda x: f"{x.model or x.group}: {x.cell}",
         lambda x: x.name,
     ):
         if all(max(Counter(map(key, lines)).values()) == 1 for lines in blocks):
@@ -161,13 +164,24 @@ def dataset_tables(sheet: Sheet) -> list[Table]:
         column |= {f"({line.name})": line for line in sheet.trivial_for(lines[0])}
     names += dict.fromkeys(f"({line.name})" for line in sheet.trivial)
 
-    def cell(line: Line | None) -> Cell:
-        if line is None:
-            return _NONE
+    def score(line: Line) -> Cell:
         return _value(line)._replace(text=f"{line.score.value:.2f} [{_range(line.interval).text}]")
 
-    rows = [[Cell(name), *(cell(column.get(name)) for column in columns)] for name in names]
-    header = [f"{first.dataset} ({first.score.images:,})\n{first.title}" for first, *_ in blocks]
+    def difference(line: Line) -> Cell:
+        if line.name == sheet.baseline:
+            return Cell("baseline")
+        cell = _difference(line)
+        return cell._replace(text=f"{cell.text} [{_range(line.difference_interval, '+').text}]")
+
+    header, rows = [], [[Cell(name)] for name in names]
+    for column, (first, *_) in zip(columns, blocks, strict=True):
+        shown = {f"{first.dataset} ({first.score.images:,})\n{first.title}": score}
+        if first.difference is not None:
+            shown[f"difference from\n{sheet.baseline}"] = difference
+        for title, cell in shown.items():
+            header.append(title)
+            for name, row in zip(names, rows, strict=True):
+                row.append(cell(column[name]) if name in column else _NONE)
     table = Table("Scores in %", ["method", *header], rows)
     table.notes = [*_legend([table]), _INTERVALS, *notes(sheet.lines)]
     return [table]

@@ -80,7 +80,7 @@ def draw_curves(sheet: Sheet, path: Path) -> None:
         )
         first = sheet.lines[0]
         if len(sheet.blocks()) == 1:
-            canvas.suptitle(f"{first.variant.definition.title}: {first.score.images:,} images")
+            canvas.suptitle(f"{first.variant.definition.title}: {first.extent}")
 
 
 def _method(line: Line) -> str:

@@ -1,23 +1,31 @@
 """The tables of `misses`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from itertools import groupby, islice
 
+from xaiwsol.report.records import Record
 from xaiwsol.report.sheet import Line, notes, tau_text
 from xaiwsol.report.table import Cell, Table
 
 _SHARES = "hit", "too_large", "too_small", "wrong_place"
 
 
-def miss_tables(
-    lines: Sequence[Line], records: Sequence[Mapping[str, Any]], most: int
-) -> list[Table]:
-    def shares(title: str, first: str, *kinds: str, most: int | None = None) -> Table:
-        chosen = [record for record in records if record["by"] in kinds][:most]
-        rows = [
-            [r["name"], f"{r['images']:,}", *(f"{r[key]:.1f}" for key in _SHARES)] for r in chosen
-        ]
-        header = [first, "images", *(key.replace("_", " ") for key in _SHARES)]
+def first_of_each(records: Sequence[Record], most: int | None) -> list[Record]:
+    """With only the first so many classes and images."""
+    return [
+        record
+        for by, group in groupby(records, lambda record: record["by"])
+        for record in islice(group, None if by in ("all", "size") else most)
+    ]
+
+
+def miss_tables(lines: Sequence[Line], records: Sequence[Record]) -> list[Table]:
+    keys = [*_SHARES, *["constant"] * bool(records[0]["constant"])]
+
+    def shares(title: str, first: str, *kinds: str) -> Table:
+        chosen = [record for record in records if record["by"] in kinds]
+        rows = [[r["name"], f"{r['images']:,}", *(f"{r[key]:.1f}" for key in keys)] for r in chosen]
+        header = [first, lines[0].unit, *(key.replace("_", " ") for key in keys)]
         return Table(title, header, [list(map(Cell, row)) for row in rows])
 
     (part,) = lines[0].score.deltas
@@ -28,10 +36,12 @@ def miss_tables(
             "all",
             "size",
         ),
-        shares("The classes with most misses", "class", "class", most=most),
+        shares("The classes with most misses", "class", "class"),
     ]
+    if constant := [[Cell(r["name"])] for r in records if r["by"] == "constant"]:
+        tables.append(Table("Constant maps", ["image"], constant))
     if len(lines) > 1:
-        chosen = [record for record in records if record["by"] == "image"][:most]
+        chosen = [record for record in records if record["by"] == "image"]
         rows = [[Cell(r["name"]), Cell(str(r["iou"])), Cell(str(r["other_iou"]))] for r in chosen]
         tables.append(
             Table(

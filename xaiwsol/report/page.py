@@ -13,7 +13,8 @@ from xaiwsol import __version__
 from xaiwsol.report.comparison import dataset_tables, report_tables
 from xaiwsol.report.gallery import View
 from xaiwsol.report.pictures import FOUND, TRUTH, blended
-from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.report.sheet import Line, Sheet, tau_note, tau_text
+from xaiwsol.scoring.metrics import DeltaScore
 from xaiwsol.store.identity import as_record
 
 _THUMBNAIL = 176
@@ -34,7 +35,16 @@ class Gallery:
     tau: float
     shares: dict[str, float]
     examples: Sequence[Example] = ()
-    absent: str | None = None  # why there are no pictures
+    absent: str | None = None  # why there are no pictures; it names folders, so not for the page
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A line at each δ from 1 to 100, from which the page scores any δ set."""
+
+    line: Line
+    scores: Sequence[DeltaScore]
+    curves: np.ndarray  # the hits at each τ of the usual grid
 
 
 def _thumbnail(view: View) -> str:
@@ -54,28 +64,28 @@ def _thumbnail(view: View) -> str:
 def render_page(
     sheet: Sheet,
     by_dataset: bool,
-    counts: Sequence[tuple[Line, np.ndarray]],
+    counts: Sequence[Counts],
     galleries: Sequence[Gallery],
 ) -> str:
     explorers = [
         {
-            "title": (
-                f"{first.variant.definition.title}, {first.dataset} ({first.score.images:,} images)"
-            ),
+            "title": f"{first.title}, {first.dataset} ({first.extent})",
+            "notes": list(dict.fromkeys(map(tau_note, lines))),
             "deltas": first.variant.deltas,
             "images": first.score.images,
             "runs": [
                 {
-                    "name": f"({line.name})" if line.is_trivial else line.name,
-                    "trivial": line.is_trivial,
-                    "hits": hits[1:].tolist(),
+                    "name": f"({run.line.name})" if run.line.is_trivial else run.line.name,
+                    "trivial": run.line.is_trivial,
+                    "scores": [(part.hits, tau_text(part.tau)) for part in run.scores],
+                    "curves": run.curves.tolist(),
                 }
-                for line, hits in counts
-                if line.block == first.block
+                for run in counts
+                if run.line in (*lines, *sheet.trivial_for(first))
             ],
         }
-        for first, *_ in sheet.blocks()
-        if first.score.deltas
+        for lines in sheet.blocks()
+        if (first := lines[0]).score.deltas
     ]
     made = {
         line.name: {
@@ -83,8 +93,9 @@ def render_page(
             for key, value in (
                 as_record(line.result.identity) | as_record(line.result.origin)
             ).items()
-            if key not in _PRIVATE
+            if key not in _PRIVATE and value is not False
         }
+        | ({"model": line.model} if line.model else {})
         for line in sheet.lines
     }
     environment = Environment(

@@ -44,6 +44,10 @@ def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
         "target": line.target,
         "top1_accuracy": result.top1_accuracy,
         "top5_accuracy": result.top5_accuracy,
+        "dataset": line.dataset,
+        "method": line.cell,
+        "photos": result.photos and result.photos + score.images - result.images,
+        "constant_maps": result.constant if result.photos else None,
         "missing": result.missing,
         "without_objects": result.without_objects,
     }

@@ -23,7 +23,7 @@ def score_tables(sheet: Sheet) -> list[Table]:
         rows.append(list(map(Cell, cells)))
     header = [
         "run",
-        "images",
+        "images" if all(line.unit == "images" for line in sheet.lines) else "samples",
         *(v.definition.title for v in variants.values()),
         *(f"δ = {d} (τ)" for d in deltas),
     ]

@@ -1,17 +1,19 @@
 """The scores that a table or an export is made from, and the words that say what they are."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from xaiwsol.data.samples import FRAME, TINY
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.intervals import Interval
 from xaiwsol.scoring.metrics import Score, Variant
-from xaiwsol.store.names import group_of
+from xaiwsol.store.names import cell_of, group_of
 from xaiwsol.store.results import Result
 
 
-@dataclass
+@dataclass(eq=False)
 class Line:
     """One run under one metric. `report` fills in what follows `tau_from`."""
 
@@ -45,17 +47,28 @@ class Line:
         return group_of(self.result.run, self.result.identity)
 
     @property
+    def model(self) -> str | None:
+        """Without the folders of the user's code, which a published table must not tell."""
+        model = self.result.origin.model
+        return model and re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", model)
+
+    @property
+    def unit(self) -> str:
+        """What the score counts. With --target label, a photo has a sample for each class."""
+        return "images" if self.result.photos in (None, self.result.images) else "samples"
+
+    @property
+    def extent(self) -> str:
+        count = f"{self.score.images:,} {self.unit}"
+        return count if self.unit == "images" else f"{count} of {self.result.photos:,} photos"
+
+    @property
     def dataset(self) -> str:
         return self.result.origin.dataset or self.group
 
     @property
     def cell(self) -> str:
-        """`METHOD/LAYER`, or an import's last part."""
-        return (
-            self.name.removeprefix(f"{self.group}/")
-            if self.result.identity.method
-            else self.name.rpartition("/")[2]
-        )
+        return cell_of(self.result.run, self.result.identity)
 
     @property
     def target(self) -> str | None:
@@ -113,7 +126,8 @@ def tiny_note(count: int) -> str:
 
 def notes(lines: Sequence[Line]) -> list[str]:
     """What the scores are, and how each group of runs was made."""
-    found = [*map(_metric_note, lines), *map(_tau_note, lines), *map(_run_note, lines)]
+    found = [*map(_metric_note, lines), *map(tau_note, lines), *map(_run_note, lines)]
+    found += map(_constant_note, lines)
     found += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
     return list(dict.fromkeys(filter(None, found)))
 
@@ -131,17 +145,17 @@ def _metric_note(line: Line) -> str:
     return f"{line.title}: {rule}, δ = {', '.join(map(str, variant.deltas))}."
 
 
-def _tau_note(line: Line) -> str | None:
+def tau_note(line: Line) -> str | None:
     if line.tau_from:
         same = (
             " (the same images, so not held out)"
             if line.tau_from.cohort == line.result.cohort
             else ""
         )
-        return (
-            "τ: for each δ, the best of "
-            f"{group_of(line.tau_from.run, line.tau_from.identity)}{same}."
-        )
+        source, identity = line.tau_from.run, line.tau_from.identity
+        if identity.method and cell_of(source, identity) == line.cell:
+            source = group_of(source, identity)
+        return f"τ: for each δ, the best of {source}{same}."
     if line.variant.taus:
         return f"τ: fixed at {line.variant.taus[0]:g}."
     return (
@@ -150,15 +164,34 @@ def _tau_note(line: Line) -> str | None:
     )
 
 
+def _constant_note(line: Line) -> str | None:
+    result = line.result
+    if not result.constant:
+        return None
+    first = ", ".join(map(shown_id, result.first_constant))
+    more = result.constant - len(result.first_constant)
+    return (
+        f"{line.name}: {result.constant:,} of {result.images:,} maps are constant, and mark "
+        f"nothing: {first}{f' and {more:,} more' if more else ''}."
+    )
+
+
+def shown_id(image: str) -> str:
+    """An id that is a whole path would tell the author's folders."""
+    return PurePosixPath(image).name if re.match(r"/|[A-Za-z]:/", image) else image
+
+
 def _run_note(line: Line) -> str:
     result, identity = line.result, line.result.identity
-    facts = [f"{result.images:,} images"]
+    facts = [f"{result.images:,} {line.unit}"]
     if result.missing:
-        facts = [f"only {result.images:,} of {result.images + result.missing:,} images"]
+        facts = [f"only {result.images:,} of {result.images + result.missing:,} {line.unit}"]
+    if line.unit == "samples":
+        facts[0] += f" of {result.photos:,} photos"
     if result.without_objects:
         facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
-    if result.origin.model:
-        facts += [result.origin.model, f"target: {line.target}"]
+    if line.model:
+        facts += [line.model, f"target: {line.target}"]
     elif identity.imported:
         facts.append(
             "imported, "

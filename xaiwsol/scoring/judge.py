@@ -39,6 +39,7 @@ class Judge:
         """Judge each `(row of the sample, map)`. A map that is repeated is swept once."""
         count = len(self.samples)
         top, distance = np.zeros(count, np.uint8), np.full(count, np.inf, np.float32)
+        constant = np.zeros(count, bool)
         by_level = np.zeros((3, count, LEVELS), np.uint8)
         pixels = np.zeros((count if self.has_masks else 0, 2, len(tau_grid()) + 1), np.uint32)
 
@@ -52,6 +53,7 @@ class Judge:
                     *contour_boxes(levels), self.boxes, self.ends, rows, self.side, by_level
                 )
                 peak = kernels.peak(heatmap)
+                constant[rows] = peak[0] == np.inf
                 if not self.has_masks:
                     kernels.box_distances(
                         peak, self.photo_boxes, self.ends, rows, self.pixel_sizes, distance
@@ -71,6 +73,7 @@ class Judge:
         largest, every, fit = by_level
         found: dict[str, np.ndarray] = {
             "top": top,
+            "constant": constant,
             "distance": distance,
             "iou_largest": largest,
             "iou_all": every,

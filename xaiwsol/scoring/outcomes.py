@@ -34,6 +34,7 @@ class Outcomes:
     With a row for each sample that has an object:
 
     - `top`: the map's highest level
+    - `constant`: whether the map is
     - `iou_largest`, `iou_all`: the IoU at each of the 256 thresholds, in whole percent
     - `fit`: at each threshold, WRONG_PLACE, TOO_LARGE or TOO_SMALL, and WHOLE_FRAME
     - `distance`: from the map's peak to the truth, in the photo's pixels
@@ -55,6 +56,10 @@ class Outcomes:
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
+
+    def constant(self) -> np.ndarray:
+        """Whether each sample's map is constant. In 0.2.0, only its lack of a peak told so."""
+        return self["constant"] if "constant" in self else np.isinf(self["distance"])
 
     def paired_order(self, prefix: str = "") -> np.ndarray:
         """The rows in the order that all runs of the cohort share."""

@@ -10,6 +10,12 @@ function add(parent, tag, text = "", attributes = {}) {
   return parent.appendChild(child);
 }
 
+// An exact half goes to the even digit, as in the commands' tables.
+function percent(hits, total) {
+  const value = 100 * hits / total, isHalf = (8 * value) % 2 === 1;
+  return (isHalf ? Math.round(50 * value) / 50 : value).toFixed(2);
+}
+
 function sortBy(heading) {
   const column = heading.cellIndex, body = heading.closest("table").tBodies[0];
   const before = heading.getAttribute("aria-sort");
@@ -32,7 +38,7 @@ function drawChart(parent, block, delta) {
     add(svg, "text", mark / 100, {x: x(mark), y: y(-8), "text-anchor": "middle"});
   }
   for (const run of block.runs.filter(run => run.shown)) {
-    const points = run.hits[delta - 1].map((hits, step) => `${x(step)},${y(100 * hits / block.images)}`).join(" ");
+    const points = run.curves[delta - 1].map((hits, step) => `${x(step)},${y(100 * hits / block.images)}`).join(" ");
     const line = add(svg, "polyline", "", {points, fill: "none", stroke: run.colour, "stroke-width": 1.6, "stroke-dasharray": run.trivial ? "4 3" : "none"});
     add(line, "title", run.name);
   }
@@ -62,10 +68,9 @@ function explore(section, block) {
       tick.checked = run.shown;
       tick.onchange = () => { run.shown = tick.checked; drawCharts(); };
       label.append(run.name);
-      const curves = deltas.map(delta => run.hits[delta - 1]), best = curves.map(curve => Math.max(...curve));
-      const percent = hits => (100 * hits / block.images).toFixed(2);
-      add(row, "td", percent(best.reduce((a, b) => a + b) / best.length));
-      best.forEach((hits, index) => add(row, "td", `${percent(hits)} (${(curves[index].indexOf(hits) / 100).toFixed(2)})`));
+      const scores = deltas.map(delta => run.scores[delta - 1]);
+      add(row, "td", percent(scores.reduce((sum, [hits]) => sum + hits, 0), block.images * scores.length));
+      for (const [hits, tau] of scores) add(row, "td", `${percent(hits, block.images)} (${tau})`);
     }
   }
 
