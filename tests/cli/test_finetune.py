@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-from tests.samples import tiny_resnet, write_class_folders
+from tests.samples import overridden, tiny_resnet, write_class_folders
 from xaiwsol.jobs import finetune as job
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt.training import Trainer
@@ -92,11 +92,18 @@ def test_accumulation_equals_one_large_batch(xaiwsol, monkeypatch):
 
 def test_more_epochs_go_on_and_other_settings_do_not(xaiwsol):
     first = xaiwsol.json(*TRAIN, "-o", "out")
-    assert xaiwsol.json(*TRAIN, "--epochs", 3, "-o", "out")[:3] == first
-    assert "(lr)" in xaiwsol(*TRAIN, "--epochs", 3, "--lr", 0.1, "-o", "out", code=1).stderr
+    assert xaiwsol.json(*overridden(TRAIN, "--epochs 3 -o out"))[:3] == first
+    assert "(epochs)" in xaiwsol(*TRAIN, "-o", "out", code=1).stderr
     assert (
         "start from" in xaiwsol(*TRAIN, "--model", "out", "-o", "out", "--overwrite", code=1).stderr
     )
+
+
+def test_training_that_does_not_help_says_so(xaiwsol, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    text = xaiwsol(*TRAIN, "--lr", 1e-9, "-o", "out").stdout
+    accuracies = [row["tree_accuracy"] for row in xaiwsol.json(*TRAIN, "--lr", 1e-9, "-o", "out")]
+    assert accuracies[0] == max(accuracies) and "Training did not help" in text
 
 
 def test_a_nan_loss_keeps_the_last_good_checkpoint(xaiwsol):

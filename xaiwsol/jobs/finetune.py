@@ -16,7 +16,7 @@ from xaiwsol.data.folders import Labelled, class_folders
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.files import check_space, sweep
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.training_card import Folders, Training, new_card, resumable
+from xaiwsol.jobs.training_card import Folders, Training, TrainingIdentity, is_given_tree, resumable
 from xaiwsol.jobs.trees import load_tree, tree_for
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.checkpoint import Checkpoints, State, load_state
@@ -75,10 +75,12 @@ def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dic
         asked.plain_weight,
         asked.tree_weight,
     )
-    card = new_card(asked, classifier, recipe, hierarchy, train, val)
-    team.agree("photos, models or settings", card)
+    identity = TrainingIdentity.of(classifier, recipe, hierarchy, train, val, team)
+    for name, value in identity.by_name().items():
+        team.agree(name.replace("_", " "), value)
+    card = identity.new_card(classifier.architecture)
     checkpoints = Checkpoints(asked.output)
-    resumed = team.from_leader(lambda: resumable(checkpoints, card, recipe, asked))
+    resumed = team.from_leader(lambda: resumable(checkpoints, identity, asked))
     module = classifier.module.to(device)
     card["history"] = resumed["history"] if resumed else []
     if team.leads and (left := asked.epochs + 1 - len(card["history"])):
@@ -103,7 +105,8 @@ def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dic
     elif team.leads:
         checkpoints.clear()
         checkpoints.save(checkpoints.resume_path, trainer.state())
-        hierarchy.save(checkpoints.tree_path)
+        if not is_given_tree(checkpoints.tree_path, asked):
+            hierarchy.save(checkpoints.tree_path)
     if team.leads:
         checkpoints.write_card(card)
     shared = f", shared by {team.size} processes" if team.size > 1 else ""

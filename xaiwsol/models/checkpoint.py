@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -119,7 +120,25 @@ class Checkpoints:
         key = card["best_by"] or "epoch"
         return max(trained, key=lambda row: (row[key], row["epoch"]))["epoch"]
 
+    def epoch_paths(self) -> list[Path]:
+        return [p for p in self.folder.glob("epoch-*.safetensors") if _EPOCH.fullmatch(p.name)]
+
+    def foreign_files(self) -> list[Path]:
+        """Those that have the name of a training's file, though no training wrote them."""
+        paths = [self.card_path, self.tree_path, self.resume_path, *self.epoch_paths()]
+        if _is_state(self.resume_path):  # it is written first
+            return []
+        with suppress(InputError):
+            self.read_card()
+            return []
+        return [path for path in paths if path.exists() and not _is_state(path)]
+
     def clear(self) -> None:
-        self.card_path.unlink(missing_ok=True)
-        for path in self.folder.glob("epoch-*.safetensors"):
-            path.unlink()
+        for path in (self.card_path, *self.epoch_paths()):
+            path.unlink(missing_ok=True)
+
+
+def _is_state(path: Path) -> bool:
+    with suppress(SafetensorError, OSError), safe_open(path, "pt") as file:
+        return {"crc32", "facts"} <= set(file.metadata() or ())
+    return False

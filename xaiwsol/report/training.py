@@ -8,17 +8,19 @@ from xaiwsol.report.table import Cell, Table, Tone
 
 
 def history_table(card: Mapping[str, Any], best: int, folder: Path) -> Table:
-    rows = []
+    by, history, rows = card["best_by"], card["history"], []
+    helped = not (by and best) or history[best][by] > history[0][by]
     for row in card["history"]:
         losses = ["–" if row[key] is None else f"{row[key]:.4f}" for key in ("train_loss", "loss")]
         accuracies = [
             f"{row[key]:.2f}" for key in ("accuracy", "tree_accuracy", "hard_tree_accuracy")
         ]
-        tone: Tone = "gain" if row["epoch"] == best else "plain"
+        tone: Tone = "gain" if row["epoch"] == best and helped else "plain"
         rows.append([Cell(text, tone) for text in (str(row["epoch"]), *losses, *accuracies)])
-    by = card["best_by"]
     photos = f"{card['history'][-1]['images']:,} {'validation' if by else 'training'} photos"
-    choice = f"the best by {by.replace('_', ' ')}" if by else "the last"
+    choice = f"the best trained one by {by.replace('_', ' ')}" if by and best else "the last"
     notes = [f"{folder} means epoch {best}, {choice}. Name another as {folder / 'epoch-N'}."]
+    if not helped:
+        notes.insert(0, f"Training did not help: no epoch beats epoch 0 by {by.replace('_', ' ')}.")
     header = ["epoch", "training loss", "loss", "accuracy", "tree accuracy", "hard tree accuracy"]
     return Table(f"Loss, and accuracy in %, on {photos}", header, rows, notes)
