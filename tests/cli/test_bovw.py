@@ -136,3 +136,27 @@ def test_bad_input_is_named(xaiwsol, trained):
     Path("set/rare").mkdir()
     Image.new("L", (30, 30)).save("set/rare/a.png")
     assert "rare is too small" in xaiwsol("bovw-train", "set", "-o", "m", code=1).stderr
+
+
+def test_photos_are_brought_to_the_training_photos_scale(xaiwsol, trained):
+    model, folder, _ = trained
+    Path("large/stamped").mkdir(parents=True)
+    own = {r["image"]: r for r in xaiwsol.json("bovw-evaluate", model, folder / "stamped")}
+    for image in own:
+        Image.open(folder / "stamped" / image).resize((240, 180)).save(f"large/stamped/{image}")
+    large = xaiwsol.json("bovw-evaluate", model, "large", "--classifier", "chi2-svm")
+    assert len(large) == PHOTOS // 2 and min(record["confidence"] for record in large) > 0.5
+
+
+def test_a_refusal_names_what_differs_from_the_stored_model(xaiwsol, trained):
+    model, folder, _ = trained
+    shutil.copytree(folder, "changed")
+    shutil.copy(folder / "framed/0.png", "changed/background/0.png")
+    for words, field in (
+        ([folder, "--seed", 1], "seed"),
+        ([folder, "--preset", "best"], "preset"),
+        ([folder, "--background", "framed"], "background"),
+        ([folder, "--classifier", "adaboost"], "classifiers"),
+        (["changed"], "photos"),
+    ):
+        assert field in xaiwsol("bovw-train", *words, "-o", model, code=1).stderr

@@ -6,22 +6,40 @@ import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from xaiwsol.bovw.deciders import DECIDERS, Detector
 from xaiwsol.bovw.presets import Preset
-from xaiwsol.bovw.words import Vocabulary
+from xaiwsol.bovw.words import Vocabulary, check_size, scaled, working_copy
+from xaiwsol.data import images
 from xaiwsol.errors import InputError, check_version, unknown
 from xaiwsol.files import atomic
 
 FORMAT_VERSION = 1
+_LEEWAY = 1.2
 
 
 def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+class Scale(NamedTuple):
+    """The longest sides of the training photos. A word means something only at their scale."""
+
+    least: int
+    usual: int
+    most: int
+
+    @classmethod
+    def of(cls, sides: np.ndarray, labels: np.ndarray) -> "Scale":
+        low, high = np.quantile(sides, [0.1, 0.9]).tolist()
+        usual = float(np.median([np.median(sides[labels == name]) for name in set(labels)]))
+        return cls(round(low / _LEEWAY), round(usual), round(high * _LEEWAY))
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,21 @@ class Model:
     # Each photo's id with a hash of its content, so that it is known in any folder.
     training: Mapping[str, str]
     held_out: Mapping[str, str]
+    scale: Scale | None  # unknown for a model of 0.2.0
+
+    @cached_property
+    def _own_photos(self) -> set[str]:
+        return {*self.training.values(), *self.held_out.values()}
+
+    def working_copy(self, content: bytes, name: object) -> Image.Image:
+        """The photo at the training photos' scale. Those of the model's own set are at it."""
+        photo, preset = images.decode(content, name), self.vocabulary.preset
+        side = min(max(photo.size), preset.longest_side)
+        odd = self.scale and not self.scale.least <= side <= self.scale.most
+        if self.scale and odd and content_hash(content) not in self._own_photos:
+            check_size(photo.size, preset, name)
+            photo = scaled(photo, self.scale.usual)
+        return working_copy(photo, preset, name)
 
     def classifiers(self, asked: Sequence[str] = ()) -> list[str]:
         present = list(next(iter(self.detectors.values())))
@@ -61,6 +94,7 @@ class Model:
             "detectors": detectors,
             "training": self.training,
             "held_out": self.held_out,
+            "scale": self.scale,
         }
         arrays["card"] = np.frombuffer(json.dumps(card).encode(), np.uint8)
         with atomic(path) as temporary, temporary.open("wb") as file:
@@ -94,6 +128,7 @@ class Model:
                     card["seed"],
                     card["training"],
                     card["held_out"],
+                    Scale(*card["scale"]) if card.get("scale") else None,
                 )
         except InputError:
             raise

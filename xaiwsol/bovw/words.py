@@ -24,11 +24,12 @@ def check_size(size: tuple[int, int], preset: Preset, name: object) -> None:
 
 def working_copy(photo: Image.Image, preset: Preset, name: object) -> Image.Image:
     check_size(photo.size, preset, name)
-    scale = preset.longest_side / max(photo.size)
-    if scale >= 1:
-        return photo
-    size = round(photo.width * scale), round(photo.height * scale)
-    return photo.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
+    return photo if max(photo.size) <= preset.longest_side else scaled(photo, preset.longest_side)
+
+
+def scaled(photo: Image.Image, longest_side: int) -> Image.Image:
+    width, height = (max(1, round(side * (longest_side / max(photo.size)))) for side in photo.size)
+    return photo.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3)
 
 
 def descriptors(photo: Image.Image, preset: Preset) -> tuple[list[Grid], np.ndarray]:

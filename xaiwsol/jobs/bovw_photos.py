@@ -9,7 +9,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from xaiwsol.bovw.model import Model, content_hash
-from xaiwsol.bovw.words import Words, working_copy
+from xaiwsol.bovw.words import Words
 from xaiwsol.data import images
 from xaiwsol.errors import InputError, some, unknown
 from xaiwsol.jobs.monitor import Monitor
@@ -70,7 +70,7 @@ class Reader:
     """Reads photos' words on threads. A bad photo is named, and costs only itself."""
 
     def __init__(self, model: Model, monitor: Monitor) -> None:
-        self.vocabulary, self.monitor = model.vocabulary, monitor
+        self.model, self.monitor = model, monitor
         self.failures: list[str] = []
 
     def map(
@@ -79,10 +79,10 @@ class Reader:
         def one(item: tuple[Photo, T]) -> R | InputError:
             path = item[0].path
             try:
-                picture = working_copy(images.load(path), self.vocabulary.preset, path)
+                picture = self.model.working_copy(path.read_bytes(), path)
             except InputError as error:
                 return error
-            return function(item[1], picture, self.vocabulary.read(picture))
+            return function(item[1], picture, self.model.vocabulary.read(picture))
 
         with threadpool_limits(1), self.monitor.progress("Describing", len(items)) as advance:
             for (photo, _), result in zip(items, ordered_map(one, items), strict=True):

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from xaiwsol.bovw.fitting import FOLDS, fit_class
-from xaiwsol.bovw.model import Model, content_hash
+from xaiwsol.bovw.model import Model, Scale, content_hash
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS, Preset
 from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, working_copy
@@ -46,18 +46,18 @@ def bovw_train(
     paths = {image: path for photos in folders.values() for image, path in photos.items()}
     ids, files = np.array(list(paths)), list(paths.values())
     labels = np.repeat(list(folders), [len(photos) for photos in folders.values()])
-    hashes = np.array([_checked_hash(path, preset) for path in files])
+    hashes, sides = map(np.array, zip(*(_inspect(path, preset) for path in files), strict=True))
     training, testing = _split(labels, hashes, seed)
     trained_on, held_out = (
         dict(zip(ids[half].tolist(), hashes[half].tolist(), strict=True))
         for half in (training, testing)
     )
     # Its own model is no obstacle, so that a script which was killed later can be repeated.
-    recipe = preset, background, list(classifiers), seed, trained_on, held_out
-    if output.exists() and not overwrite and _recipe_of(output) != recipe:
+    identity = _Identity(preset, background, list(classifiers), seed, trained_on, held_out)
+    if output.is_file() and not overwrite and (cause := _conflict(output, identity)):
         raise InputError(
-            f"{output} exists, and is not this training's model. Choose another file, or replace "
-            "it with --overwrite."
+            f"{output} exists, and is not this training's model: {cause}. Choose another file, or "
+            "replace it with --overwrite."
         )
     check_space(output.parent, 1)
 
@@ -113,7 +113,8 @@ def bovw_train(
                 )
             advance(1)
 
-    model = Model(vocabulary, background, detectors, seed, trained_on, held_out)
+    scale = Scale.of(sides[training], labels[training])
+    model = Model(vocabulary, background, detectors, seed, trained_on, held_out, scale)
     model.save(output)
     return model, [
         {
@@ -128,13 +129,26 @@ def bovw_train(
     ]
 
 
-def _recipe_of(path: Path) -> tuple[Any, ...] | None:
+class _Identity(NamedTuple):
+    """All that decides a model."""
+
+    preset: Preset
+    background: str | None
+    classifiers: list[str]
+    seed: int
+    training_photos: Mapping[str, str]
+    held_out_photos: Mapping[str, str]
+
+
+def _conflict(path: Path, new: _Identity) -> str | None:
     try:
         model = Model.load(path)
     except InputError:
-        return None
+        return "it cannot be read as one"
     chosen = model.vocabulary.preset, model.background, model.classifiers(), model.seed
-    return *chosen, model.training, model.held_out
+    old = _Identity(*chosen, model.training, model.held_out)
+    differing = [name for name, a, b in zip(new._fields, old, new, strict=True) if a != b]
+    return f"it has other settings ({some(differing, 6).replace('_', ' ')})" if differing else None
 
 
 def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:
@@ -150,9 +164,10 @@ def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:
     return asked
 
 
-def _checked_hash(path: Path, preset: Preset) -> str:
-    check_size(images.header(path)[0], preset, path)
-    return content_hash(path.read_bytes())
+def _inspect(path: Path, preset: Preset) -> tuple[str, int]:
+    """A hash of the photo, and its longest side as it is described."""
+    check_size(size := images.header(path)[0], preset, path)
+    return content_hash(path.read_bytes()), min(max(size), preset.longest_side)
 
 
 def _split(labels: np.ndarray, hashes: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
