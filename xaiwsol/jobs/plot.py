@@ -4,6 +4,7 @@ from pathlib import Path
 
 from xaiwsol.data.ids import Ids
 from xaiwsol.errors import InputError, some
+from xaiwsol.jobs.scoring import truth_to_find
 from xaiwsol.jobs.views import views
 from xaiwsol.report.gallery import View
 from xaiwsol.report.sheet import Sheet, tau_text
@@ -23,7 +24,7 @@ def photo_views(
             )
         run = workspace.heatmaps.run(line.name)
         done = run.index().entries
-        samples = [sample for sample in run.samples() if sample.key in done]
+        samples = [sample for sample in truth_to_find(run, run.samples()) if sample.key in done]
         meanings = Ids(sample.image for sample in samples).meanings(image)
         if len(meanings) > 1:
             raise InputError(f"'{image}' may mean {some(meanings)}. Add its folder.")

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from xaiwsol.data.samples import Sample
-from xaiwsol.errors import InputError
+from xaiwsol.errors import InputError, some
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.scoring.baselines import TRIVIAL
 from xaiwsol.scoring.cohort import Cohort
 from xaiwsol.scoring.frame import count_tiny
 from xaiwsol.scoring.guesses import judge_guesses
+from xaiwsol.scoring.targets import labels_in, only_objects, target_labels
 from xaiwsol.store.hdf5 import DamagedError
 from xaiwsol.store.heatmaps import Index, Run
 from xaiwsol.store.identity import Identity, Origin
@@ -33,6 +34,24 @@ def incomplete(run: str, done: int, planned: int, damaged: Sequence[Path] = ()) 
     )
 
 
+def truth_to_find(run: Run, stored: list[Sample]) -> list[Sample]:
+    """The maps of one class are to find that class's objects, whatever else the truth holds."""
+    labels, target = labels_in(stored), run.identity.target
+    wanted = target_labels(labels, target, run.classes() if isinstance(target, int) else None)
+    if wanted == labels:
+        return stored
+    cause = f"none of its labels ({some(sorted(labels))}) is that class; --labels maps them"
+    try:
+        if wanted:
+            return only_objects(stored, wanted, run.identity.frame)
+    except InputError as error:
+        cause = str(error)
+    raise NotReadyError(
+        f"{run.name} explains {run.origin.target or target}, and {cause}. Give its truth again "
+        f"with `xaiwsol score {run.name} --annotations PATH --overwrite`."
+    )
+
+
 class Scorer:
     def __init__(
         self, workspace: Workspace, results: Results, partial: bool, monitor: Monitor
@@ -48,7 +67,7 @@ class Scorer:
     def samples(self, run: Run) -> list[Sample]:
         if run.truth_file not in self._samples:
             self._samples = {run.truth_file: run.samples()}
-        return self._samples[run.truth_file]
+        return truth_to_find(run, self._samples[run.truth_file])
 
     def result(self, name: str) -> Result:
         result = self.results.find(name)
