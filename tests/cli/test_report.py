@@ -105,6 +105,7 @@ def test_moved_photos_cost_only_the_pictures(xaiwsol):
     assert expected in xaiwsol("plot", "boxes", "--image", "3", "-o", "b.png", code=1).stderr
     assert expected in xaiwsol("report", "-o", "r.html").stderr
     assert "100.00" in Path("r.html").read_text() and "<img" not in Path("r.html").read_text()
+    assert str(Path.cwd()) not in Path("r.html").read_text()
     xaiwsol("report", "-o", "r.html", "--images", "moved")
     assert "<img" in Path("r.html").read_text() and expected not in Path("r.html").read_text()
 
@@ -125,10 +126,24 @@ addEventListener("load", () => document.body.textContent = encodeURIComponent([
 </script>"""
 
 
-def test_the_page_works_in_a_browser(xaiwsol, tmp_path):
+@pytest.mark.parametrize("tau", ["", "--tau 0.999", "--tau-from noisy", "--tau-step 0.4"])
+def test_the_page_works_in_a_browser(xaiwsol, tmp_path, tau):
     if not (browser := shutil.which("chromium")):
         pytest.skip("there is no chromium on the path")
-    xaiwsol("report", "-o", "r.html")
+    rng = np.random.default_rng(0)
+    for name in ("noisy", "other"):
+        maps = write_maps(Path("maps"), [rng.random((5, 5)) for _ in IDS], IDS)
+        xaiwsol(
+            "import-heatmaps",
+            maps,
+            "--annotations",
+            "metadata",
+            "--name",
+            name,
+            "--images",
+            "photos",
+        )
+    xaiwsol("report", "-o", "r.html", *tau.split())
     Path("probe.html").write_text(Path("r.html").read_text() + PROBE)
     flags = (
         "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -149,5 +164,84 @@ def test_the_page_works_in_a_browser(xaiwsol, tmp_path):
     shown = dict(row.split("|") for row in rows)
     assert (charts, pictures) == ("2", "true")
     assert list(shown.values()) == sorted(shown.values(), key=float)
-    for record in xaiwsol.json("score", "--metric", "v2.1", "--delta", "15,90"):
+    for record in xaiwsol.json("score", "--metric", "v2.1", "--delta", "15,90", *tau.split()):
         assert shown[record["run"]] == f"{record['value']:.2f}"
+
+
+def load(xaiwsol, name, maps, ids=IDS, truth="metadata"):
+    maps = write_maps(Path("imports", name), maps, ids)
+    xaiwsol("import-heatmaps", maps, "--annotations", truth, "--name", name)
+
+
+def test_constant_maps_are_counted_and_named(xaiwsol, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    load(xaiwsol, "blank", [lit(*box) * (row >= 2) for row, box in enumerate(BOXES)])
+    for command in ("score", "report", "misses", "report --by-dataset --format latex"):
+        text = xaiwsol(*command.split(), "blank").stdout
+        assert "2 of 40 maps are constant, and mark nothing: 0.png, 1.png" in text
+    assert xaiwsol.json("report", "blank")[0]["constant_maps"] == 2
+    overall, *others = xaiwsol.json("misses", "blank")
+    assert (overall["constant"], overall["wrong_place"]) == (5, 0)
+    assert [r["name"] for r in others if r["by"] == "constant"] == ["0.png", "1.png"]
+
+
+def test_the_same_photos_pair_in_any_folders(xaiwsol):
+    ids = [f"{99 - number}/{image}" for number, image in enumerate(IDS)]
+    maps = [
+        np.load(f"maps/{image}.npy") if row % 3 else lit(*BOXES[row])
+        for row, image in enumerate(IDS)
+    ]
+    load(xaiwsol, "here", maps)
+    load(xaiwsol, "there", maps, ids, write_metadata(Path("nested"), ids, BOXES))
+    here, there = xaiwsol.json("report", "here", "there", "--baseline", "faulty")[:2]
+    assert there["difference_interval"] == here["difference_interval"] != [0, 0]
+    assert not [r for r in xaiwsol.json("misses", "here", "--against", "there") if "iou" in r]
+
+
+def test_photos_of_other_sizes_share_no_pointing_baseline(xaiwsol):
+    for name, scale in (("small", 1), ("large", 10)):
+        box = ",".join(str(scale * corner) for corner in (10, 10, 45, 45, 100, 100))
+        Path("truth.csv").write_text(f"image,x0,y0,x1,y1,width,height\na.png,{box}")
+        load(xaiwsol, name, [lit(0, 0, 9, 9)], ["a.png"], "truth.csv")
+    words = "report", "small", "large", "--baseline", "small", "--metric"
+    records = xaiwsol.json(*words, "pointing")
+    assert [(r["center"], r["difference"]) for r in records] == [(100, 0), (0, None)]
+    assert [r["difference"] for r in xaiwsol.json(*words, "v1")] == [0, 0]
+
+
+def test_the_table_by_data_set_keeps_methods_apart_and_shows_the_baseline(xaiwsol):
+    good = [lit(*box) for box in BOXES]
+    load(xaiwsol, "test/gbp/3", good)
+    load(
+        xaiwsol, "val/gradcam/3", good[:9], IDS[:9], write_metadata(Path("val"), IDS[:9], BOXES[:9])
+    )
+    load(xaiwsol, "val/gradcam/4", good[:9], IDS[:9], "val")
+    words = "report test val flat --by-dataset --baseline flat --format markdown"
+    rows = {
+        line.split()[1]: line for line in xaiwsol(*words.split()).stdout.split("\n") if "|" in line
+    }
+    assert "100.00" in rows["gbp/3"] and "+100.00" in rows["gbp/3"] and "baseline" in rows["flat"]
+    assert "+" not in rows["gradcam/3"]
+    assert "names 0 runs" in xaiwsol("score", "test", "--tau-from", "val", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "option"),
+    [
+        ("score --tau-from good --tau-from flat", "--tau-from"),
+        ("plot boxes --image 1 --image=2 -o b.png", "--image"),
+        ("score -w other -w workspace", "--workspace"),
+        ("score --tolerance 3", "--tolerance"),
+        ("score --metric pointing --delta 30", "--delta"),
+        ("report --metric pointing --tau 0.3", "--tau"),
+        ("score --metric pointing --tau-step 0.1", "--tau-step"),
+        ("score --overwrite", "--overwrite"),
+        ("report --images photos", "--images"),
+        ("plot curves --tau 0.3 -o c.png", "--tau"),
+        ("decisions photos/0.png --layer 3", "--layer"),
+        ("attribute photos --method center --layer 3", "--layer"),
+        ("attribute photos --method center --check 3", "--check"),
+    ],
+)
+def test_no_option_is_ignored(xaiwsol, words, option):
+    assert option in xaiwsol(*words.split(), code=2).stderr

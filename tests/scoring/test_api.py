@@ -31,8 +31,18 @@ def test_maps_and_boxes_meet_in_the_frame():
         ([square(value=np.nan)], [[0, 0, 9, 9]], {}, "Heatmap 0 holds NaN"),
         ([square(), square(value=2)], [[0, 0, 9, 9]] * 2, {}, "two kinds"),
         ([square()], [[0, 0, 9, 9]], {"delta": 0.5}, "whole percentage"),
+        ([square()], [[0, 0, 0.5, 0.5]], {"sizes": (1, 1), "metric": "pointing"}, "every peak"),
+        ([square()], [[0, 0, 9, 9]], {"tolerance": 5}, "does not apply"),
+        ([square()], [[0, 0, 9, 9]], {"frame": 10**6}, "from 16 to 4096"),
     ],
 )
 def test_what_would_give_a_wrong_score_is_refused(maps, boxes, options, message):
     with pytest.raises(InputError, match=message):
         xaiwsol.score(maps, boxes, **options)
+
+
+def test_maps_that_were_never_normalised_are_not_scored_as_they_are():
+    heatmap = np.zeros((224, 224))
+    heatmap[50:150, 50:150] = 1e-4  # it sums to 1
+    for maps in ([heatmap] * 2, [heatmap, heatmap - 1e-5]):
+        assert xaiwsol.score(maps, [[50, 50, 150, 150]] * 2)["v2"].value == 100

@@ -31,6 +31,10 @@ def attribute(
     """Make the maps that are missing, and return the runs' names."""
     if request.check and request.shard[1] > 1:
         raise UsageError("--check needs the whole run. Add it once the shards are done.")
+    if request.methods and not request.model_methods:
+        of_a_model = {"--layer": request.layers, "--tree": request.tree, "--check": request.check}
+        for option in filter(of_a_model.get, of_a_model):
+            raise UsageError(f"{request.methods[0]} runs no model. Leave out {option}.")
     samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
     name = request.run_name
