@@ -1,6 +1,5 @@
 """`xaiwsol.attribute`."""
 
-import copy
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -18,8 +17,10 @@ from xaiwsol.errors import UsageError
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
+from xaiwsol.models.precision import HALVES, copied, has_float64
 
 
+@torch.inference_mode(False)
 def attribute(
     model: nn.Module | str,
     images: Tensor | np.ndarray | Sequence[str | PathLike[str] | Image.Image],
@@ -36,6 +37,8 @@ def attribute(
     already normalised (images × channels × height × width), or, where the model carries its
     preprocessing as timm's do, paths or Pillow images. `target` is one class, a class for each
     image, or None for the predicted ones. The default is the paper's 18 cells.
+
+    A module in half precision is explained in float32, on a copy. Autocast is not applied.
     """
     cells = choose_cells(_listed(method), _listed(layer))
     module, preprocessing = _on_device(model, device)
@@ -74,17 +77,21 @@ def _listed(choice: Any) -> list[str]:
 def _on_device(
     model: nn.Module | str, device: str | torch.device | None
 ) -> tuple[nn.Module, Preprocessing | None]:
-    """A user's module runs where it is. For another device it is copied, never moved."""
+    """A user's module runs where it is. For another device or precision it is copied."""
     name = None if device is None else str(device)
     if isinstance(model, str):
         classifier = load_classifier(model)
         return classifier.module.to(choose_device(name)), classifier.preprocessing
     config = getattr(model, "pretrained_cfg", None)
-    if (
-        name
-        and next(model.parameters()).device != torch.zeros(0, device=choose_device(name)).device
+    tensors = [*model.parameters(), *model.buffers()]
+    own = tensors[0].device if tensors else torch.device("cpu")
+    place = torch.zeros(0, device=choose_device(name)).device if name else own
+    if any(tensor.dtype in HALVES for tensor in tensors) or (
+        place != own and not has_float64(place)
     ):
-        model = copy.deepcopy(model).to(name)
+        model = copied(model).float().to(place)
+    elif place != own:
+        model = copied(model).to(place)
     return model, Preprocessing.from_timm(config) if config else None
 
 

@@ -5,7 +5,6 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine, find_layers
@@ -15,7 +14,8 @@ from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Head
 from xaiwsol.errors import InputError
-from xaiwsol.models.devices import free_memory, full_precision, lanes, out_of_memory
+from xaiwsol.models.devices import free_memory, lanes, out_of_memory
+from xaiwsol.models.precision import exactly
 from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ def explain_all(
         return
     procedures = {cell: cell.method for cell in cells if isinstance(cell.method, Procedure)}
 
-    @torch.no_grad()
+    @exactly()
     def explain(batch: T) -> tuple[T, Heatmaps]:
         inputs, targets = prepare(batch)
         found = engine.explain(inputs, targets)
@@ -82,13 +82,14 @@ def explain_all(
         arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
         return batch, Heatmaps(arrays, found.targets.cpu().numpy(), top5.cpu().numpy())
 
-    with full_precision(), out_of_memory("Use a smaller --batch-size."):
-        example, _ = prepare(first[0])
-        engine = Engine(module, example, _shared(cells), head)
-        built = {
-            c: method.build(Setup(module, example, c.layer, head))
-            for c, method in procedures.items()
-        }
+    with out_of_memory("Use a smaller --batch-size or --input-size."):
+        with exactly():
+            example, _ = prepare(first[0])
+            engine = Engine(module, example, _shared(cells), head)
+            built = {
+                cell: method.build(Setup(module, example, cell.layer, head))
+                for cell, method in procedures.items()
+            }
         side_by_side = len(first) > 1 and all(method.reentrant for method in procedures.values())
         with lanes(example.device, side_by_side) as count:
             yield from ordered_map(explain, chain(first, remaining), count)

@@ -1,7 +1,5 @@
 """Is a heatmap still an explanation? It can find the object and ignore the model."""
 
-import copy
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -10,6 +8,7 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.rules import Head
+from xaiwsol.models.precision import copied
 from xaiwsol.scoring.frame import Frame
 
 STEPS = 8
@@ -18,7 +17,7 @@ _PATCHES = 14  # along each side, in the random order
 
 def randomized(module: nn.Module) -> nn.Module:
     """A copy with each layer's weights shuffled, which keeps their scale and loses all else."""
-    shuffled, generator = copy.deepcopy(module), torch.Generator().manual_seed(0)
+    shuffled, generator = copied(module), torch.Generator().manual_seed(0)
     for parameter in shuffled.parameters():
         if parameter.ndim > 1:
             order = torch.randperm(parameter.numel(), generator=generator).to(parameter.device)

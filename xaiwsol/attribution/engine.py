@@ -17,6 +17,7 @@ from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
 from xaiwsol.attribution.rules import DeepLift, Gradient, Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
+from xaiwsol.models.precision import Unrounded, exactly
 
 K = TypeVar("K", bound=Hashable)
 Readings = Mapping[K, tuple[Method, str]]  # each with its layer
@@ -54,6 +55,7 @@ class Engine(Generic[K]):
     With a `head`, targets are columns of `head(logits)`, such as a tree's log p(k).
     """
 
+    @exactly()
     def __init__(
         self, module: nn.Module, example: Tensor, readings: Readings[K], head: Head | None = None
     ) -> None:
@@ -66,16 +68,15 @@ class Engine(Generic[K]):
             program.returned,
             *(layer.value for layer in self.layers.values()),
         }
-        with torch.no_grad():
-            self._program = fold_batch_norms(program, self._keep)
-            self._fixed = {
-                step.outputs: pullback
-                for step in self._program.steps
-                if (pullback := fixed_pullback(step, self._program))
-            }
-            self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
+        self._program = fold_batch_norms(program, self._keep)
+        self._fixed = {
+            step.outputs: pullback
+            for step in self._program.steps
+            if (pullback := fixed_pullback(step, self._program))
+        }
+        self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
         self._forward = reuse_memory(self._program, self._keep).steps
-        with evaluating(module), torch.no_grad():
+        with evaluating(module), Unrounded():
             self._witness = example[0], logits_in(module(example[:1].clone()), 1).flatten()
 
     def _groups(self) -> list[tuple[type[Gradient], dict[int, list[K]]]]:
@@ -109,7 +110,7 @@ class Engine(Generic[K]):
         } | {self._program.output}
         return DeepLift(sweep.steps, execute(sweep.steps, start, reads), self._program.output)
 
-    @torch.no_grad()
+    @exactly()
     def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained[K]:
         """The maps for the given classes, or for the predicted ones."""
         count = len(batch)

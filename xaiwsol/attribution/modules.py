@@ -1,6 +1,5 @@
 """A model as other libraries expect it: a module that returns logits, and is theirs to hook."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from xaiwsol.attribution.kinds import Setup
 from xaiwsol.attribution.program import INPUT, Step, Value, execute, per_axis, record
 from xaiwsol.attribution.rewrite import fold_batch_norms
 from xaiwsol.models.outputs import as_columns, logits_in
+from xaiwsol.models.precision import Unrounded, copied
 
 _UNSQUASH = {"softmax": torch.log, "log_softmax": lambda z: z, "sigmoid": torch.logit}
 
@@ -21,11 +21,12 @@ class Scores(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self.model, self.head = copy.deepcopy(setup.module).eval(), setup.head
+        self.model, self.head = copied(setup.module).eval(), setup.head
         self.squash = record(setup.module, setup.example[:1]).squash
 
     def forward(self, images: Tensor) -> Tensor:
-        logits = logits_in(self.model(images), len(images))
+        with Unrounded():
+            logits = logits_in(self.model(images), len(images))
         logits = as_columns(_UNSQUASH[self.squash](logits) if self.squash else logits, len(images))
         return self.head(logits) if self.head else logits
 

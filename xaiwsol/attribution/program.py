@@ -18,6 +18,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import as_columns, logits_in
+from xaiwsol.models.precision import Unrounded
 
 INPUT = 0
 _IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
@@ -245,7 +246,7 @@ def record(module: nn.Module, example: Tensor) -> Program:
         for name, part in module.named_modules():
             hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
             hooks.enter_context(part.register_forward_pre_hook(partial(recorder.note_entry, name)))
-        with recorder:
+        with Unrounded(), recorder:
             returned = logits_in(module(example), len(example))
     if returned not in recorder.numbers:
         raise InputError("The model's output does not follow from its input by torch's operations.")

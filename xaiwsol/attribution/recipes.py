@@ -45,12 +45,18 @@ def layercam(a: Tensor, g: Tensor) -> Tensor:
     return g.relu().mul_(a).sum(1).relu()
 
 
+def _eigh(matrices: Tensor) -> list[Tensor]:
+    """Eigenvalues and eigenvectors. MPS has no solver for them."""
+    found = torch.linalg.eigh(matrices.cpu() if matrices.is_mps else matrices)
+    return [part.to(matrices.device) for part in found]
+
+
 def _eigencam(a: Tensor, _: Tensor) -> Tensor:
     rows = a.flatten(2)
     if rows.shape[1] < rows.shape[2]:
-        maps = weighted_sum(torch.linalg.eigh(rows @ rows.mT).eigenvectors[..., -1], a)
+        maps = weighted_sum(_eigh(rows @ rows.mT)[1][..., -1], a)
     else:
-        values, vectors = torch.linalg.eigh(rows.mT @ rows)
+        values, vectors = _eigh(rows.mT @ rows)
         maps = (vectors[..., -1] * values[:, -1:].sqrt()).view(-1, *a.shape[2:])
     # An eigenvector's sign is arbitrary: the strongest response is to be positive.
     flat = maps.flatten(1)

@@ -14,7 +14,6 @@ from xaiwsol.data.samples import Key, Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.explainer import Explainer
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.models.devices import full_precision
 from xaiwsol.store.heatmaps import HeatmapStore
 from xaiwsol.threads import batched
 
@@ -57,7 +56,7 @@ def check_runs(
             advance(len(batch))
 
     deletion, remaining = Deletion(module, explainer.blank, explainer.head), []
-    with monitor.progress("Removing pixels", len(keys)) as advance, full_precision():
+    with monitor.progress("Removing pixels", len(keys)) as advance:
         for number, key in enumerate(keys):
             image, (target,) = prepare([key])
             by_maps = (deletion.by_map(image, stored[cell][key], target) for cell in cells)

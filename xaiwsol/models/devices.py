@@ -1,12 +1,14 @@
-"""Choosing a device, and setting it up for speed at full precision."""
+"""Choosing a device, and making good use of its memory and cores."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from xaiwsol.errors import InputError, UsageError
+from xaiwsol.models.precision import full_precision as full_precision
 from xaiwsol.team import ALONE, Team
 from xaiwsol.threads import processes_here
 
@@ -20,7 +22,9 @@ def choose_device(name: str | None, team: Team = ALONE) -> torch.device:
         device = torch.device(name)
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError):
-        raise UsageError(f"There is no device '{name}' here. Use cpu, cuda or cuda:N.") from None
+        raise UsageError(
+            f"There is no device '{name}' here. Use cpu, cuda, cuda:N or mps."
+        ) from None
     if device.type == "cuda" and team.size > 1:
         torch.cuda.set_device(device)  # or every process would open the first GPU as well
     return device
@@ -39,17 +43,10 @@ def out_of_memory(way_out: str) -> Iterator[None]:
         yield
     except torch.cuda.OutOfMemoryError:
         raise InputError(f"The GPU ran out of memory. {way_out}") from None
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """cuDNN convolves in TF32 by default, which moves gradients by more than 1 %."""
-    before = torch.backends.cudnn.allow_tf32
-    torch.backends.cudnn.allow_tf32 = False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
+    except RuntimeError as error:  # other devices have no class of error for it
+        if not re.search("can't allocate memory|not enough memory|out of memory", str(error)):
+            raise
+        raise InputError(f"The memory ran out. {way_out}") from None
 
 
 @contextmanager

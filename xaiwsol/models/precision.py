@@ -1,0 +1,110 @@
+"""Computing in float32 or better, whatever torch's flags and the model ask for."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from threading import Lock
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+HALVES = torch.float16, torch.bfloat16
+
+
+class _Flags:
+    """torch's flags belong to the process, so the last thread to leave restores them."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._switch_off_rounding()
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+    def _set(self, owner: Any, flag: str, value: object) -> None:
+        if (before := getattr(owner, flag)) != value:
+            self._undo.callback(setattr, owner, flag, before)
+            setattr(owner, flag, value)
+
+    def _switch_off_rounding(self) -> None:
+        backends: Any = torch.backends
+        cudnn, mkldnn = backends.cudnn, backends.mkldnn
+        if hasattr(backends, "fp32_precision"):
+            # Parents first: a flag that inherits then needs no change, and goes on inheriting.
+            on_gpu = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul
+            for owner in (backends, *on_gpu, mkldnn.conv, mkldnn.rnn, mkldnn.matmul):
+                self._set(owner, "fp32_precision", "ieee")
+            return
+        self._set(cudnn, "allow_tf32", False)
+        if getattr(mkldnn, "allow_tf32", None):
+            self._set(mkldnn, "allow_tf32", False)
+        self._undo.callback(
+            torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
+        )
+        torch.set_float32_matmul_precision("highest")
+
+
+_FLAGS = _Flags()
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No TF32 or bfloat16 inside float32 operations: TF32 moves gradients by more than 1 %."""
+    with _FLAGS:
+        yield
+
+
+@contextmanager
+def _no_autocast() -> Iterator[None]:
+    with ExitStack() as stack:
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu")):
+            stack.enter_context(torch.autocast(device, enabled=False))
+        yield
+
+
+@contextmanager
+def exactly() -> Iterator[None]:
+    """Full precision, outside the caller's autocast, inference mode and gradient recording."""
+    with full_precision(), _no_autocast(), torch.inference_mode(False), torch.no_grad():
+        yield
+
+
+class Unrounded(TorchFunctionMode):
+    """Runs a model's code without its own autocast regions and casts to half precision."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.half, Tensor.bfloat16):
+            func = Tensor.float
+        kwargs = {key: _widened(value) for key, value in (kwargs or {}).items()}
+        with _no_autocast():
+            return func(*map(_widened, args), **kwargs)
+
+
+def _widened(argument: Any) -> Any:
+    return torch.float32 if isinstance(argument, torch.dtype) and argument in HALVES else argument
+
+
+def has_float64(device: torch.device) -> bool:
+    return device.type != "mps"
+
+
+def copied(module: nn.Module) -> nn.Module:
+    """A deep copy, also where weight_norm has left a computed weight, which torch will not copy."""
+    computed = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if isinstance(value, Tensor) and not value.is_leaf
+    }
+    with torch.inference_mode(False):
+        return copy.deepcopy(module, computed)
