@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xaiwsol.errors import InputError
+from xaiwsol.models.precision import has_float64
 from xaiwsol.nbdt.hierarchy import Hierarchy
 
 
@@ -38,20 +39,21 @@ class TreeHead(nn.Module):
 
     def forward(self, logits: Tensor) -> Tensor:
         """Soft inference: log p(k), images × classes."""
-        return self._along_paths(self.branches(logits)).to(
-            torch.promote_types(logits.dtype, torch.float32)
-        )
+        return _like(logits, self._along_paths(self.branches(logits)))
 
     def hard(self, logits: Tensor) -> Tensor:
         """Hard inference: the class reached by taking the likeliest child at each node."""
         branches = self.branches(logits.detach())
         detours = self._along_paths((branches < self._best_sibling(branches)).double())
-        return self.order[detours[:, self.order].argmin(1)]
+        return self.order[detours[:, self.order].argmin(1)].to(logits.device)
 
     def branches(self, logits: Tensor) -> Tensor:
-        """The log probability of each branch among its siblings, images × branches."""
+        """The log probability of each branch among its siblings, images × branches.
+
+        It is in float64, and so on the CPU where the logits' device has none.
+        """
         prefix = self._prefix(logits)
-        rows, branches = torch.ones(len(logits), len(self.start), device=logits.device).nonzero().T
+        rows, branches = torch.ones(len(logits), len(self.start), device=prefix.device).nonzero().T
         return self._log_softmax(prefix, rows, branches).view(len(logits), -1)
 
     def margins(self, logits: Tensor) -> Tensor:
@@ -60,7 +62,7 @@ class TreeHead(nn.Module):
         best = self._best_sibling(own)
         leads = own == best
         runner_up = self._best_sibling(own.masked_fill(leads, -torch.inf))
-        return (own - torch.where(leads & runner_up.isfinite(), runner_up, best)).to(logits.dtype)
+        return _like(logits, own - torch.where(leads & runner_up.isfinite(), runner_up, best))
 
     def _prefix(self, logits: Tensor) -> Tensor:
         if logits.ndim != 2 or logits.shape[1] != len(self.order):
@@ -68,6 +70,8 @@ class TreeHead(nn.Module):
                 f"The tree has {len(self.order):,} classes, and the logits have the shape "
                 f"{tuple(logits.shape)}."
             )
+        if not has_float64(logits.device):
+            logits = logits.cpu()
         if self.order.device != logits.device:
             self.to(logits.device)
         # In float32, the difference of two long sums would lose a small node's logit.
@@ -102,6 +106,7 @@ class TreeLoss(TreeHead):
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:  # type: ignore[override]
         prefix = self._prefix(logits)
+        labels = labels.to(prefix.device)
         if labels.shape != logits.shape[:1] or ((labels < 0) | (labels >= len(self.order))).any():
             raise InputError(f"Each image needs one label from 0 to {len(self.order) - 1}.")
         position = self.position[labels, None]
@@ -113,4 +118,9 @@ class TreeLoss(TreeHead):
             position[rows, 0] < self.stop[branches]
         )
         loss = -(self._log_softmax(prefix, rows, branches) * taken).sum() / len(logits)
-        return loss.to(torch.promote_types(logits.dtype, torch.float32))
+        return _like(logits, loss)
+
+
+def _like(logits: Tensor, result: Tensor) -> Tensor:
+    """The result on the logits' device, in their precision or at least float32."""
+    return result.to(torch.promote_types(logits.dtype, torch.float32)).to(logits.device)

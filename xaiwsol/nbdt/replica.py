@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from xaiwsol.models.outputs import logits_in
+from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.team import Team
 
 LEAST_SHARE = 4  # photos: fewer give a batch norm nothing to go by
@@ -28,7 +28,7 @@ class _Logits(nn.Module):
         self.module = module
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return logits_in(self.module(inputs), len(inputs))
+        return as_columns(logits_in(self.module(inputs), len(inputs)), len(inputs))
 
 
 class Replica:
@@ -66,10 +66,10 @@ class Replica:
     def backward(self, loss: Tensor) -> None:
         (loss * self._size).backward()  # DistributedDataParallel takes the mean
 
-    def idle(self) -> None:
-        """Take part in a pass with no photos."""
+    def idle(self, scale: Callable[[Tensor], Tensor]) -> None:
+        """Take part in a pass with no photos. A scaler must `scale` a loss before it can step."""
         if self._size > 1:
-            (0 * self._idle_logits().sum()).backward()
+            scale(0 * self._idle_logits().sum()).backward()
 
     def total(self, values: Tensor) -> Tensor:
         if self._size > 1:

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import State
-from xaiwsol.models.outputs import logits_in
+from xaiwsol.models.outputs import as_columns, logits_in
+from xaiwsol.models.precision import full_precision
 from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.nbdt.inference import TreeHead, TreeLoss
@@ -87,7 +88,7 @@ class Trainer:
             inputs, labels = next(loaded)
             with self.replica.passing(last=chunk == chunks - 1):
                 if not len(labels):
-                    self.replica.idle()
+                    self.replica.idle(self.scaler.scale)
                     continue
                 with torch.autocast("cuda", self.half, enabled=self.on_gpu):
                     logits = self.replica.logits(inputs)
@@ -96,8 +97,10 @@ class Trainer:
                 self.replica.backward(self.scaler.scale(loss))
                 total += loss.detach()
         self.loss_sum += self._finite(self.replica.total(total).item())
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
+        # A lone process whose photos were all unreadable has no gradients, which a scaler refuses.
+        if any(parameter.grad is not None for parameter in self.module.parameters()):
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
         self.step += 1
 
     def _finite(self, loss: float) -> float:
@@ -109,6 +112,7 @@ class Trainer:
         return loss
 
     @torch.no_grad()
+    @full_precision()
     def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
         """The team's figures, where each process has been given its own photos."""
         self.replica.take_leaders_buffers()
@@ -116,14 +120,14 @@ class Trainer:
         beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
         sums = torch.zeros(5, dtype=torch.float64)
         for inputs, labels in batches:
-            logits = logits_in(self.module(inputs), len(inputs))
+            logits = as_columns(logits_in(self.module(inputs), len(inputs)), len(inputs))
             guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
             loss = joint_loss(self.tree_loss, beta, omega, logits, labels).item() * len(labels)
             sums += torch.tensor(
                 [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
                 dtype=torch.float64,
             )
-        sums = self.replica.total(sums.to(self.feed.device))
+        sums = self.replica.total(sums.to(self.feed.device) if self.on_gpu else sums)
         loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
         return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
 

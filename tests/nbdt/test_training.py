@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+
+from tests.attribution.networks import Net, X
+from xaiwsol.models.classifier import Preprocessing
+from xaiwsol.nbdt import Hierarchy
+from xaiwsol.nbdt.feed import Feed
+from xaiwsol.nbdt.recipe import Recipe
+from xaiwsol.nbdt.training import Trainer
+from xaiwsol.team import Team
+
+
+@pytest.fixture
+def group():
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    yield
+    dist.destroy_process_group()
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_scaler_survives_a_first_step_with_no_photos(processes, group):
+    feed = Feed([None] * 4, Preprocessing((48, 48), (0,) * 3, (1,) * 3), torch.device("cpu"), print)
+    model, recipe = Net(), Recipe(1, 4, 0.1, 0, (1, 1), (1, 1))
+    trainer = Trainer(model, Hierarchy.induce(np.eye(3)), recipe, feed, 4, Team(0, processes))
+    trainer.scaler, labels = torch.amp.GradScaler("cpu"), torch.arange(3)
+    trainer.update(iter([(X[:0], labels[:0])]), 1, 4)
+    # It has counted the step as the others of its team have, or their scales would drift apart.
+    assert trainer.scaler.state_dict()["_growth_tracker"] == processes - 1
+    before = model.fc.bias.detach().clone()
+    trainer.update(iter([(X, labels)]), 1, 3)
+    assert trainer.step == 2 and 0 < (model.fc.bias - before).abs().max() < 1
