@@ -1,14 +1,30 @@
-"""Finding the logits in what a user's model returns."""
+"""What a user's model takes, and finding the logits in what it returns."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from xaiwsol.errors import InputError, some
 
 _KEYS = "logits", "logit", "out", "output", "pred"
+
+
+def check_one_input(module: nn.Module) -> None:
+    if not inspect.ismethod(module.forward):
+        return
+    needed = [
+        name
+        for name, own in inspect.signature(module.forward).parameters.items()
+        if own.default is own.empty and own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
+    ]
+    if len(needed) > 1:
+        raise InputError(
+            f"A model takes one input, the images, and this one needs {some(needed)}. Wrap it in a "
+            "module whose forward(images) supplies the rest."
+        )
 
 
 def logits_in(output: Any, images: int) -> Tensor:
@@ -27,7 +43,7 @@ def logits_in(output: Any, images: int) -> Tensor:
         if isinstance(value, Tensor)
         and value.is_floating_point()
         and value.shape[2:].numel() == 1
-        and (len(value) if value.ndim else 1) == images
+        and (value.shape[:1] == (images,) or (images == 1 and value.ndim < 2))  # after a squeeze()
     }
     if len(fitting) > 1:
         raise InputError(
