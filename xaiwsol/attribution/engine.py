@@ -9,12 +9,22 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
+from xaiwsol.attribution.deeplift import DeepLift
 from xaiwsol.attribution.kinds import Method
 from xaiwsol.attribution.layers import Layer, Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
-from xaiwsol.attribution.program import INPUT, Program, Step, Values, evaluating, execute, record
+from xaiwsol.attribution.program import (
+    INPUT,
+    Program,
+    Step,
+    Values,
+    evaluating,
+    execute,
+    image_axes,
+    record,
+)
 from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
-from xaiwsol.attribution.rules import DeepLift, Gradient, Head
+from xaiwsol.attribution.rules import Gradient, Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
 from xaiwsol.models.precision import Unrounded, exactly
@@ -61,6 +71,7 @@ class Engine(Generic[K]):
     ) -> None:
         program = record(module, example)
         self.head, self.batch_size, self.shapes = head, len(example), program.shapes
+        self._image_axes = cache(partial(image_axes, program, module, example))
         self.methods = {cell: method for cell, (method, _) in readings.items()}
         self.layers = find_layers(program, readings)
         self._keep = {
@@ -97,6 +108,8 @@ class Engine(Generic[K]):
             sweep.prepared = rule()
         elif beside := self._program.side_inputs(*cells):
             self._keep.update(beside)
+            if any(kind(step) is Kind.MIXING for step in sweep.steps):
+                self._image_axes()  # now: two batches at once must not both record the module
         else:
             sweep.prepared = self._deeplift(sweep, {self._program.output: example})
         return sweep
@@ -108,7 +121,8 @@ class Engine(Generic[K]):
         reads = {
             v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in DeepLift.reads(step)
         } | {self._program.output}
-        return DeepLift(sweep.steps, execute(sweep.steps, start, reads), self._program.output)
+        baseline = execute(list(map(DeepLift.on_baseline, sweep.steps)), start, reads)
+        return DeepLift(sweep.steps, baseline, self._program.output, self._image_axes)
 
     @exactly()
     def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained[K]:

@@ -6,21 +6,14 @@ from itertools import pairwise, starmap
 
 from torch import Tensor
 
-from xaiwsol.attribution.program import INPUT, Program
+from xaiwsol.attribution.program import INPUT, Program, Step
 from xaiwsol.errors import UsageError, unknown
 
 STAGES = 4
 _MOST_EXTRA_TOKENS = 8  # class, distillation and register tokens, which come first
 _MIXES_POSITIONS = {
-    "scaled_dot_product_attention",
-    "matmul",
-    "bmm",
-    "mean",
-    "sum",
-    "amax",
-    "conv2d",
-    "adaptive_avg_pool2d",
-    "avg_pool2d",
+    *("scaled_dot_product_attention", "matmul", "bmm", "einsum", "mean", "sum", "amax", "conv2d"),
+    *("adaptive_avg_pool2d", "avg_pool2d", "lstm", "gru"),
 }
 
 
@@ -94,9 +87,24 @@ class Layers:
 
     def is_read(self, layer: Layer) -> bool:
         """Whether its positions reach the output. Behind a ViT's last attention, they do not."""
-        return not layer.extra_tokens or any(
-            step.name in _MIXES_POSITIONS for step in self.program.after([layer.value])
+        if not layer.extra_tokens:
+            return True
+        reached = {layer.value}
+        for step in self.program.after(reached):
+            if reached.intersection(step.inputs) and not self._drops_patches(step, layer):
+                if step.name in _MIXES_POSITIONS:
+                    return True
+                reached.update(step.outputs)
+        return self.program.output in reached
+
+    def _drops_patches(self, step: Step, layer: Layer) -> bool:
+        if step.name not in ("select", "slice"):
+            return False
+        last = (
+            step.arguments["index"] if step.name == "select" else (step.arguments["end"] or 0) - 1
         )
+        tokens = self.program.shapes[step.inputs[0]][step.arguments["dim"]]
+        return tokens == layer.extra_tokens + layer.positions and 0 <= last < layer.extra_tokens
 
     @cached_property
     def named(self) -> dict[str, Layer]:

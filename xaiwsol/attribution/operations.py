@@ -1,13 +1,14 @@
 """What is known of each tensor operation: its kind, and its plain gradient."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from typing import cast
 
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.program import Program, Step, Value, Values, per_axis
+from xaiwsol.attribution.program import Program, Step, Value, Values, per_axis, replaced
 
 
 class Kind(Enum):
@@ -21,64 +22,55 @@ class Kind(Enum):
     UNKNOWN = auto()
 
 
-_LINEAR = {
-    *(
-        "add",
-        "sub",
-        "rsub",
-        "neg",
-        "affine",
-        "columns",
-        "mean",
-        "sum",
-        "avg_pool2d",
-        "adaptive_avg_pool2d",
-    ),
-    *("reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "expand", "repeat", "permute"),
-    *("transpose", "t", "cat", "concat", "stack", "select", "slice", "narrow", "split", "chunk"),
-    *("split_with_sizes", "unbind", "index", "index_select", "roll", "flip", "pad", "to"),
-    *("type_as", "upsample_nearest2d", "upsample_bilinear2d", "channel_shuffle"),
-}
-_PRODUCTS = {"mul", "matmul", "mm", "bmm", "conv2d", "linear"}
-
-
 _KINDS = {
+    Kind.LINEAR: """add sub subtract rsub neg affine columns mean sum cumsum to type_as
+        avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d
+        adaptive_avg_pool3d reshape reshape_as view_as flatten unflatten squeeze unsqueeze expand
+        expand_as broadcast_to repeat tile permute transpose swapaxes swapdims movedim moveaxis t
+        mT numpy_T cat concat concatenate hstack stack select slice narrow split split_with_sizes
+        tensor_split chunk unbind diagonal triu tril roll flip rot90 pad constant_pad_nd unfold
+        im2col col2im pixel_shuffle pixel_unshuffle channel_shuffle upsample_nearest2d
+        _upsample_nearest_exact2d upsample_bilinear2d _upsample_bilinear2d_aa upsample_bicubic2d
+        _upsample_bicubic2d_aa""",
+    Kind.PRODUCT: """mul multiply matmul linalg_matmul mm bmm addmm baddbmm addcmul einsum tensordot
+        linear bilinear conv1d conv2d conv3d conv_transpose2d""",
     Kind.RELU: "relu",
-    Kind.MAX_POOL: "max_pool2d",
-    Kind.RECTIFIER: """relu6 hardtanh clamp clamp_min clip threshold leaky_relu elu celu selu gelu
-        silu mish hardswish softplus prelu""",
-    Kind.POINTWISE: "sigmoid hardsigmoid tanh exp log sqrt rsqrt reciprocal pow square abs erf",
-    Kind.MIXING: """layer_norm rms_norm group_norm instance_norm softmax log_softmax norm var std
-        scaled_dot_product_attention linalg_vector_norm div amax adaptive_max_pool2d maximum""",
+    Kind.MAX_POOL: """max_pool1d max_pool2d max_pool3d max_pool1d_with_indices
+        max_pool2d_with_indices adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d""",
+    Kind.RECTIFIER: """relu6 hardtanh clamp clamp_min clamp_max clip threshold leaky_relu elu celu
+        selu gelu silu mish hardswish softplus prelu""",
+    Kind.POINTWISE: """sigmoid log_sigmoid hardsigmoid tanh exp expm1 log log1p sqrt rsqrt
+        reciprocal pow square abs sign erf sin cos acos least_norm""",
+    Kind.MIXING: """layer_norm rms_norm group_norm instance_norm softmax log_softmax logsumexp norm
+        linalg_norm linalg_vector_norm frobenius_norm var std var_mean std_mean div max amax
+        maximum min amin minimum median topk sort prod glu cosine_similarity cdist
+        scaled_dot_product_attention lstm gru rnn_tanh rnn_relu lstm_cell gru_cell""",
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
+# Linear in these arguments, while the others, such as an index, do not depend on the image.
+_LINEAR_IN = {
+    "batch_norm": {"input"},
+    "where": {"self", "other"},
+    "grid_sampler": {"input"},
+    **{
+        name: {"self"}
+        for name in ("div", "masked_fill", "index", "index_select", "gather", "repeat_interleave")
+    },
+}
+_RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 
 
 def kind(step: Step) -> Kind:
-    varying = {name for name, argument in step.arguments.items() if isinstance(argument, Value)}
-    if step.name in _LINEAR:
+    found, varying = _KIND_OF.get(step.name, Kind.UNKNOWN), step.varying
+    if step.name in _LINEAR_IN and _LINEAR_IN[step.name].issuperset(varying):
+        return Kind.UNKNOWN if step.arguments.get("training") else Kind.LINEAR
+    if found is Kind.PRODUCT and len(varying) == 1:
         return Kind.LINEAR
-    if step.name in _PRODUCTS:
-        return Kind.LINEAR if len(varying) == 1 else Kind.PRODUCT
-    if step.name == "addcmul":
-        return Kind.PRODUCT
-    if (step.name == "batch_norm" and not step.arguments["training"]) or (
-        step.name in ("div", "masked_fill") and varying == {"self"}
-    ):
-        return Kind.LINEAR
-    found = _KIND_OF.get(step.name, Kind.UNKNOWN)
-    return (
-        Kind.UNKNOWN if found in (Kind.RECTIFIER, Kind.POINTWISE) and varying != {"self"} else found
-    )
-
-
-def mixed_axes(step: Step, rank: int) -> list[int]:
-    """The axes along which a mixing step's values act on each other."""
-    if "normalized_shape" in step.arguments:
-        return list(range(-len(step.arguments["normalized_shape"]), 0))
-    if step.name.endswith("softmax"):
-        return [step.arguments["dim"]]
-    return [-2, -1] if step.name == "scaled_dot_product_attention" else list(range(1, rank))
+    if step.name == "einsum" and len(varying) > 2:  # halfway is exact only for two factors
+        return Kind.MIXING
+    if found in (Kind.RECTIFIER, Kind.POINTWISE) and varying != ("self",):
+        return Kind.UNKNOWN
+    return found
 
 
 # From the gradients of a step's outputs to those of its inputs.
@@ -139,19 +131,21 @@ def fixed_pullback(step: Step, program: Program) -> Pullback | None:
     return None
 
 
+def differentiable(step: Step) -> Step:
+    """The step as autograd needs it: it will not save the inference tensors of a recording."""
+    arguments = replaced(step.arguments, Tensor, lambda t: t.clone() if t.is_inference() else t)
+    if step.name in _RECURRENT:  # cuDNN keeps what their gradient needs only in training
+        arguments |= {"train": True, "dropout": 0.0}
+    return replace(step, arguments=arguments)
+
+
 def autograd_pullback(step: Step, values: Values) -> Pullback:
     """The pullback of any step, by running it again under autograd."""
     inputs = {value: values[value].detach() for value in step.inputs}
     for tensor in inputs.values():
         tensor.requires_grad_(tensor.is_floating_point())
-    # Constants made while recording are inference tensors, which autograd will not save.
-    copies = {
-        key: argument.clone()
-        for key, argument in step.arguments.items()
-        if isinstance(argument, Tensor) and argument.is_inference()
-    }
     with torch.enable_grad():
-        outputs = Step(step.name, step.function, step.arguments | copies, step.outputs).run(inputs)
+        outputs = differentiable(step).run(inputs)
 
     def pullback(gradients: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
         live = [

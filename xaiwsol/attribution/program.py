@@ -17,12 +17,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
-from xaiwsol.models.outputs import as_columns, logits_in
+from xaiwsol.models.outputs import as_columns, check_one_input, logits_in
 from xaiwsol.models.precision import Unrounded
 
 INPUT = 0
 _IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
 _SQUASHES = {"softmax", "log_softmax", "sigmoid"}
+_CLAMPS = {"clamp", "clamp_min", "clip"}
+_NORMS = {"norm", "linalg_norm", "linalg_vector_norm", "frobenius_norm"}
 _RESHAPES = {"reshape", "flatten", "squeeze"}
 _SHAPE_ONLY = {
     "new_zeros",
@@ -55,11 +57,21 @@ class Step:
     @cached_property
     def inputs(self) -> tuple[int, ...]:
         found: dict[int, None] = {}
-        _replace(self.arguments, Value, lambda value: found.setdefault(value.number))
+        replaced(self.arguments, Value, lambda value: found.setdefault(value.number))
         return tuple(found)
 
+    @cached_property
+    def varying(self) -> tuple[str, ...]:
+        """The arguments that depend on the input, each named once for every such tensor in it."""
+        return tuple(
+            name
+            for name, argument in self.arguments.items()
+            for item in (argument if isinstance(argument, list) else [argument])
+            if isinstance(item, Value)
+        )
+
     def run(self, values: Mapping[int, Tensor]) -> list[Tensor]:
-        arguments = _replace(self.arguments, Value, lambda value: values[value.number])
+        arguments = replaced(self.arguments, Value, lambda value: values[value.number])
         return _tensors(self.function(**arguments))
 
 
@@ -111,19 +123,20 @@ def execute(steps: list[Step], values: Values, keep: set[int]) -> Values:
     return values
 
 
-def _replace(nested: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:
+def replaced(nested: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:
+    """Nested lists and dicts, with each item of that kind replaced."""
     if isinstance(nested, kind):
         return replacement(nested)
     if isinstance(nested, dict):
-        return {key: _replace(item, kind, replacement) for key, item in nested.items()}
-    if isinstance(nested, list | tuple):
-        return [_replace(item, kind, replacement) for item in nested]
+        return {key: replaced(item, kind, replacement) for key, item in nested.items()}
+    if isinstance(nested, list | tuple) and not isinstance(nested, Value):
+        return [replaced(item, kind, replacement) for item in nested]
     return nested
 
 
 def _tensors(nested: Any) -> list[Tensor]:
     found: list[Tensor] = []
-    _replace(nested, Tensor, found.append)
+    replaced(nested, Tensor, found.append)
     return found
 
 
@@ -156,6 +169,11 @@ class _Recorder(TorchDispatchMode):
             )
         return tensor.detach() if number is None else Value(number)
 
+    def is_norm(self, value: Value | Tensor) -> bool:
+        return isinstance(value, Value) and any(
+            step.name in _NORMS and value.number in step.outputs for step in self.program.steps
+        )
+
     def note_entry(self, name: str, _module: nn.Module, _inputs: Any) -> None:
         self.program.entries.setdefault(name, len(self.program.shapes))
 
@@ -172,7 +190,7 @@ class _Recorder(TorchDispatchMode):
         schema = func._schema.arguments
         named = {a.name: a.default_value for a in schema if a.has_default_value()}
         named |= {a.name: given for a, given in zip(schema, args, strict=False)} | kwargs
-        arguments = _replace(named, Tensor, self.refer)
+        arguments = replaced(named, Tensor, self.refer)
         in_place = name.endswith("_") and not name.endswith("__")
         if in_place and isinstance(arguments[schema[0].name], Tensor):
             arguments[schema[0].name] = args[0].clone()
@@ -192,6 +210,8 @@ class _Recorder(TorchDispatchMode):
             arguments["shape"] = arguments.pop("size")
         elif in_place:
             func = getattr(torch.ops.aten, pure)
+        if pure in _CLAMPS and self.is_norm(arguments["self"]):
+            pure = "least_norm"  # it guards a division, and is no rectifier
         outputs = tuple(self.bind(tensor) for tensor in _tensors(result))
         self.program.steps.append(Step(pure, func, arguments, outputs))
         if in_place:
@@ -239,11 +259,14 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 def record(module: nn.Module, example: Tensor) -> Program:
     """The program of `module` in evaluation mode, for inputs shaped like `example`."""
+    check_one_input(module)
     # Inference mode shows whole operations (conv2d, batch_norm), the same on every device.
     with ExitStack() as hooks, evaluating(module), torch.inference_mode():
         example = example.clone()
         recorder = _Recorder(example)
         for name, part in module.named_modules():
+            if isinstance(part, torch.jit.ScriptModule):  # which takes no hooks
+                continue
             hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
             hooks.enter_context(part.register_forward_pre_hook(partial(recorder.note_entry, name)))
         with Unrounded(), recorder:
@@ -270,3 +293,15 @@ def record(module: nn.Module, example: Tensor) -> Program:
         program.shapes.append(torch.Size([len(example), max(2, shape.numel() // len(example))]))
         program.steps.append(Step("columns", as_columns, arguments, (program.output,)))
     return program
+
+
+def image_axes(program: Program, module: nn.Module, example: Tensor) -> dict[int, int]:
+    """The axis of each value that runs over the images: the one that grows with the batch."""
+    count = 3 if len(example) == 2 else 2
+    other = record(module, example[:1].expand(count, -1, -1, -1))
+    return {
+        value: axis
+        for value, (own, grown) in enumerate(zip(program.shapes, other.shapes, strict=False))
+        for axis in range(len(own))
+        if len(own) == len(grown) and own[axis] != grown[axis]
+    }

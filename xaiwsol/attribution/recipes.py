@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xaiwsol.attribution.deeplift import DeepLift
 from xaiwsol.attribution.kinds import About, Method
-from xaiwsol.attribution.rules import DeepLift, Gradient, Guided
+from xaiwsol.attribution.rules import Gradient, Guided
 
 _STAGES = "1", "2", "3", "4"
 
