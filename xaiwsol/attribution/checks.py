@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
+from xaiwsol.attribution.program import record
 from xaiwsol.attribution.rules import Head
 from xaiwsol.models.precision import copied
 from xaiwsol.scoring.frame import Frame
@@ -31,11 +32,20 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float:
     return float(spearmanr(a.ravel(), b.ravel()).statistic) if a.any() and b.any() else 0.0
 
 
+def takes_sigmoid(module: nn.Module, image: Tensor, head: Head | None) -> bool:
+    """Whether each class has a probability of its own: with one logit, or a closing sigmoid."""
+    program = record(module, image)
+    return not head and (
+        program.squash == "sigmoid" or program.shapes[program.returned].numel() == 1
+    )
+
+
 class Deletion:
     """The target's mean probability while pixels are removed, the most important first."""
 
     def __init__(self, module: nn.Module, image: Tensor, head: Head | None) -> None:
         self._engine: Engine[str] = Engine(module, image.expand(STEPS, -1, -1, -1), {}, head)
+        self.by_sigmoid = takes_sigmoid(module, image, head)
 
     def by_map(self, image: Tensor, heatmap: np.ndarray, target: int) -> float:
         framed = torch.from_numpy(Frame().heatmap(heatmap))[None, None]
@@ -55,4 +65,5 @@ class Deletion:
         removed = (torch.arange(STEPS) + 0.5) / STEPS * ranks.numel()
         kept = ranks >= removed.view(-1, 1, 1, 1)
         scores = self._engine.explain(image * kept.to(image.device)).scores
-        return 100 * scores.softmax(1)[:, target].mean().item()
+        probabilities = scores.sigmoid() if self.by_sigmoid else scores.softmax(1)
+        return 100 * probabilities[:, target].mean().item()

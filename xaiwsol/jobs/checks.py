@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
-from xaiwsol.attribution.checks import Deletion, randomized, similarity
+from xaiwsol.attribution.checks import Deletion, randomized, similarity, takes_sigmoid
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.data import images
 from xaiwsol.data.samples import Key, Sample
@@ -25,13 +25,17 @@ def check_runs(
     photos: Mapping[str, Path],
     monitor: Monitor,
 ) -> None:
+    module = explainer.classifier.module
+    terms: dict[str, object] = {"images": len(samples)}
+    if takes_sigmoid(module, explainer.blank, explainer.head):
+        terms["probability"] = "sigmoid"  # a stored check that does not say so used a softmax
     runs = {cell: store.run(name) for name, cell in explainer.cell_of.items()}
     runs = {
-        c: run for c, run in runs.items() if run.description.checks.get("images") != len(samples)
+        c: run for c, run in runs.items() if not terms.items() <= run.description.checks.items()
     }
     if not runs:
         return
-    module, cells = explainer.classifier.module, list(runs)
+    cells = list(runs)
     indexes = {cell: run.index() for cell, run in runs.items()}
     entries, keys = indexes[cells[0]].entries, {sample.key: sample.key for sample in samples}
     stored = {cell: dict(index.maps(keys)) for cell, index in indexes.items()}
@@ -64,8 +68,7 @@ def check_runs(
             advance(1)
     at_random, *by_map = np.mean(remaining, axis=0).tolist()
     for (cell, run), own in zip(runs.items(), by_map, strict=True):
-        checks = {
-            "images": len(keys),
+        checks = terms | {
             "similarity_when_randomised": float(np.mean(alike[cell])),
             "deletion": own,
             "random_deletion": at_random,
