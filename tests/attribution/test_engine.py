@@ -131,7 +131,6 @@ def zero_a_channel(x):
         (zero_a_channel, "in place"),
         (lambda x: x + torch.from_numpy(x.detach().numpy() ** 2), "cannot be reproduced"),
         (lambda x: x - x.mean(0), "cannot be reproduced"),
-        (lambda x: x.cumprod(1), "not defined for this model's operation 'cumprod'"),
     ],
 )
 def test_what_cannot_be_followed_is_refused(function, message):

@@ -1,5 +1,6 @@
 """`xaiwsol.attribute`."""
 
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,11 +11,13 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.batches import batch_size_for, explain_all
 from xaiwsol.attribution.methods import choose_cells
+from xaiwsol.attribution.program import record
+from xaiwsol.attribution.selection import select_cells
 from xaiwsol.data import images as photos
 from xaiwsol.errors import UsageError
-from xaiwsol.models.classifier import Preprocessing
+from xaiwsol.models.classifier import Preprocessing, check_input_size
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.models.precision import HALVES, copied, has_float64
@@ -36,17 +39,20 @@ def attribute(
     `model` is a module, which is left as it was, or a model spec. `images` are the model's input,
     already normalised (images × channels × height × width), or, where the model carries its
     preprocessing as timm's do, paths or Pillow images. `target` is one class, a class for each
-    image, or None for the predicted ones. The default is the paper's 18 cells.
+    image, or None for the predicted ones. The default is the paper's 18 cells; a
+    warning names those of them that the model does not allow.
 
     A module in half precision is explained in float32, on a copy. Autocast is not applied.
     """
     cells = choose_cells(_listed(method), _listed(layer))
     module, preprocessing = _on_device(model, device)
-    weight = next(module.parameters(), torch.zeros(()))
+    weight = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(()))
     if isinstance(images, str | PathLike | Image.Image):
         images = [images]
     if not len(images):
         raise UsageError("There are no images.")
+    if batch_size is not None and batch_size < 1:
+        raise UsageError("batch_size must be 1 or more.")
     targets = None
     if target is not None:
         classes = torch.as_tensor(target).cpu()
@@ -55,13 +61,18 @@ def attribute(
         targets = classes.expand(len(images)).tolist()
 
     def prepare(rows: slice) -> tuple[Tensor, list[int] | None]:
-        batch = _as_input(images[rows], preprocessing).to(weight.device, weight.dtype)
+        batch = _as_input(images[rows], preprocessing).to(weight.dtype).to(weight.device)
         return batch, targets and targets[rows]
 
-    size = batch_size or fitting_batch_size(module, prepare(slice(1))[0], cells)
+    image, _ = prepare(slice(1))
+    program = record(module, image)
+    layers, notes = select_cells(program, image, cells)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    size = batch_size or batch_size_for(program, image, layers)
     batches = (slice(start, start + size) for start in range(0, len(images), size))
     found: dict[str, np.ndarray] = {}
-    for rows, explained in explain_all(module, cells, batches, prepare):
+    for rows, explained in explain_all(module, list(layers), batches, prepare):
         for cell, maps in explained.maps.items():
             if str(cell) not in found:
                 found[str(cell)] = np.empty((len(images), *maps.shape[1:]), maps.dtype)
@@ -97,6 +108,8 @@ def _on_device(
 
 def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
     if isinstance(images[0], Tensor | np.ndarray):
+        for image in images:
+            check_input_size(image.shape[1:])
         batch = torch.stack([torch.as_tensor(image) for image in images]).detach()
         if batch.ndim != 4 or not batch.is_floating_point():
             raise UsageError(
@@ -108,6 +121,7 @@ def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
         raise UsageError(
             "This model does not say how to prepare photos. Pass its input as a tensor."
         )
+    check_input_size(preprocessing.size)
     opened = (
         photos.upright_rgb(image.copy())
         if isinstance(image, Image.Image)

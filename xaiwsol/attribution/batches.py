@@ -1,19 +1,19 @@
 """Explaining a stream of images, at a batch size that fits the memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
 
-from xaiwsol.attribution.engine import Engine, find_layers
+from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.kinds import Method, Procedure, Setup
-from xaiwsol.attribution.layers import Layer, Layers
+from xaiwsol.attribution.layers import Layer
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Head
-from xaiwsol.errors import InputError
+from xaiwsol.attribution.selection import select_cells
 from xaiwsol.models.devices import free_memory, lanes, out_of_memory
 from xaiwsol.models.precision import exactly
 from xaiwsol.threads import ordered_map
@@ -32,27 +32,37 @@ def _shared(cells: Sequence[Cell]) -> dict[Cell, tuple[Method, str]]:
     return {cell: (cell.method, cell.layer) for cell in cells if isinstance(cell.method, Method)}
 
 
-def _layers(program: Program, cells: Sequence[Cell]) -> dict[Cell, Layer]:
-    found, layers = find_layers(program, _shared(cells)), Layers(program)
-    for cell in cells:
-        if isinstance(cell.method, Procedure):
-            if refusal := cell.method.refusal(program):
-                raise InputError(refusal)
-            found[cell] = layers.find(cell.layer or "0", first_conv=bool(cell.layer))
-    return {cell: found[cell] for cell in cells}
+def check_cells(
+    module: nn.Module,
+    image: Tensor,
+    cells: Sequence[Cell],
+    note: Callable[[str], None] | None = None,
+) -> dict[Cell, Layer]:
+    """The cells that can be made, each with its layer. `note` is told of the others.
 
-
-def check_cells(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> dict[Cell, Layer]:
-    """The layer that each cell reads. Refuses at once what could not be explained."""
-    return _layers(record(module, image), cells)
+    It refuses at once what was asked for by name and cannot be made.
+    """
+    layers, notes = select_cells(record(module, image), image, cells)
+    if note:
+        remarks = (
+            c.method.remark(module, image) for c in layers if isinstance(c.method, Procedure)
+        )
+        for text in filter(None, [*notes, *remarks]):
+            note(text)
+    return layers
 
 
 def fitting_batch_size(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> int:
-    """For a batch of one `image`. The sweeps keep what lies behind the first layer asked for."""
-    if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in cells):
-        return 1
+    """For a batch of one `image`."""
     program = record(module, image)
-    behind = program.after(layer.value for layer in _layers(program, cells).values())
+    return batch_size_for(program, image, select_cells(program, image, cells).layers)
+
+
+def batch_size_for(program: Program, image: Tensor, layers: Mapping[Cell, Layer]) -> int:
+    """The sweeps keep what lies behind the first layer asked for."""
+    if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in layers):
+        return 1
+    behind = program.after(layer.value for layer in layers.values())
     kept = sum(program.shapes[value].numel() for step in behind for value in step.outputs)
     needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
     if image.device.type == "cuda":
@@ -67,7 +77,10 @@ def explain_all(
     prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
     head: Head | None = None,
 ) -> Iterator[tuple[T, Heatmaps]]:
-    """`prepare` gives a batch's input and targets. No batch may be larger than the first."""
+    """Make cells that the model allows. `prepare` gives a batch's input and targets.
+
+    No batch may be larger than the first.
+    """
     remaining = iter(batches)
     if not (first := list(islice(remaining, 2))):
         return

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.deeplift import DeepLift
 from xaiwsol.attribution.kinds import Method
-from xaiwsol.attribution.layers import Layer, Layers
+from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
 from xaiwsol.attribution.program import (
     INPUT,
-    Program,
     Step,
     Values,
     evaluating,
@@ -48,17 +47,6 @@ class _Sweep:
     prepared: Gradient | None = None  # unless the rule depends on the batch
 
 
-def find_layers(program: Program, readings: Readings[K]) -> dict[K, Layer]:
-    layers, found = Layers(program), {}
-    for cell, (method, layer) in readings.items():
-        found[cell] = layers.find(layer, first_conv=not method.at_input)
-        if method.rule and (
-            refusal := method.rule.refusal(program, program.after([found[cell].value]))
-        ):
-            raise InputError(f"{refusal} Choose other methods with --method.")
-    return found
-
-
 class Engine(Generic[K]):
     """Explains batches no larger than `example`, whose first image checks the recording.
 
@@ -73,7 +61,11 @@ class Engine(Generic[K]):
         self.head, self.batch_size, self.shapes = head, len(example), program.shapes
         self._image_axes = cache(partial(image_axes, program, module, example))
         self.methods = {cell: method for cell, (method, _) in readings.items()}
-        self.layers = find_layers(program, readings)
+        layers = Layers(program)
+        self.layers = {
+            cell: layers.find(layer, first_conv=not method.at_input)
+            for cell, (method, layer) in readings.items()
+        }
         self._keep = {
             program.output,
             program.returned,
@@ -169,7 +161,7 @@ class Engine(Generic[K]):
             # The class token's share is spread evenly, which keeps the sum and moves no box.
             share = (activation * gradient)[:, : layer.extra_tokens].sum((1, 2), keepdim=True)
             maps = maps + share / layer.positions
-        return maps
+        return layer.placement.on_photo(maps, keep_sum=method.rule is DeepLift)
 
     def _sweep(
         self,

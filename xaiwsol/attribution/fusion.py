@@ -4,19 +4,26 @@ The evidence marks an object's most telling parts, and the network's own feature
 belongs with them. Every constant was chosen on imagenet-600-resized, with ResNet-50.
 """
 
+import re
+
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.kinds import About, Explain, Method, Procedure, Setup
+from xaiwsol.attribution.layers import Layers, NoSuchStage
+from xaiwsol.attribution.placement import Placement
+from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.recipes import RECIPES
+from xaiwsol.errors import InputError
 
-_SCALES = 10 / 7, 2  # the first view is also mirrored
+_SCALES: tuple[float, float] = 10 / 7, 2  # the first view is also mirrored
 _GRID, _OUTPUT = (28, 28), (56, 56)
 _TEMPERATURE = 0.2
 _COLOUR_WEIGHT = 0.1
 _EVIDENCE_WEIGHT = 0.25
+_SIZE_WORDS = re.compile(r"size|shape|dimension|divisible|resolution|\d ?[x×] ?\d", re.IGNORECASE)
 _READINGS = {
     "class": (RECIPES["gradcam-relu"], "4"),
     "detail": (RECIPES["layercam"], "3"),
@@ -45,23 +52,62 @@ def _view(batch: Tensor, scale: float, mirrored: bool) -> Tensor:
     return F.interpolate(batch.flip(3) if mirrored else batch, size, mode="bilinear")
 
 
-def _build(setup: Setup) -> Explain:
-    def engines(scales: tuple[float, ...]) -> list[tuple[Engine[str], float, bool]]:
-        return [
-            (
-                Engine(setup.module, _view(setup.example, scale, mirrored), _READINGS, setup.head),
-                scale,
-                mirrored,
-            )
-            for scale, mirrored in zip(scales, (True, False), strict=True)
-        ]
+def _places(program: Program) -> list[Placement]:
+    return [Layers(program).find(layer).placement for layer in "34"]
 
+
+def _can_enlarge(module: nn.Module, image: Tensor) -> bool:
+    """Whether the model takes the larger views, and sees the same part of the photo in them."""
+    usual = _places(record(module, image))
+    for scale in _SCALES:
+        view = _view(image, scale, False)
+        try:
+            program = record(module, view)
+        except (RuntimeError, ValueError, AssertionError) as error:
+            if _about_size(error):
+                return False
+            if isinstance(error, InputError | torch.cuda.OutOfMemoryError):
+                raise
+            raise InputError(
+                f"The model fails on fusion's view of {view.shape[3]}×{view.shape[2]} pixels, and "
+                f"not for its size: {error}"
+            ) from error
+        if _refusal(program) or _places(program) != usual:
+            return False
+    return True
+
+
+def _about_size(error: Exception) -> bool:
+    """A model's own check of its input, or torch's complaint that two shapes do not fit."""
+    if isinstance(error, RuntimeError):
+        return "memory" not in str(error) and bool(_SIZE_WORDS.search(str(error)))
+    return not isinstance(error, InputError)
+
+
+def _refusal(program: Program) -> str | None:
     try:
-        views = engines(_SCALES)
-    except torch.cuda.OutOfMemoryError:
-        raise
-    except (RuntimeError, AssertionError):  # a network with one input size, such as a ViT
-        views = engines((1, 1))
+        _places(program)
+    except NoSuchStage as error:
+        return f"Fusion reads layers 3 and 4. {error}"
+    return None
+
+
+def _remark(module: nn.Module, image: Tensor) -> str | None:
+    if _can_enlarge(module, image):
+        return None
+    return "The model works at one input size, so fusion's views are not enlarged."
+
+
+def _build(setup: Setup) -> Explain:
+    scales = _SCALES if _can_enlarge(setup.module, setup.example[:1]) else (1, 1)
+    views = [
+        (
+            Engine(setup.module, _view(setup.example, scale, mirrored), _READINGS, setup.head),
+            scale,
+            mirrored,
+        )
+        for scale, mirrored in zip(scales, (True, False), strict=True)
+    ]
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:
         classes, details, likenesses = [], [], []
@@ -89,5 +135,7 @@ def _build(setup: Setup) -> Explain:
 FUSION = Procedure(
     _build,
     About("LayerCAM · √CAM of two enlarged views, spread by feature affinity", "xaiwsol", "7"),
+    refusal=_refusal,
+    remark=_remark,
     reentrant=True,
 )

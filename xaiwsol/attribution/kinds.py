@@ -28,7 +28,7 @@ class Method:
     about: About = About()  # noqa: RUF009
     layers: tuple[str, ...] = ("0", "1", "2", "3", "4")  # unless others are asked for
     at_input: Recipe | None = None  # where layer 0 is the input, and not the first convolution
-    blank_at_last: bool = False  # behind global pooling, layer 4 gives a constant map
+    gradient_only: bool = False  # its map is constant where `g` is, as behind global pooling
 
 
 class Setup(NamedTuple):
@@ -44,6 +44,7 @@ class Procedure:
     about: About
     layers: tuple[str, ...] = ()  # none, if it takes no layer
     refusal: Callable[[Program], str | None] = lambda _: None
+    remark: Callable[[nn.Module, Tensor], str | None] = lambda *_: None  # on its recipe for a model
     reentrant: bool = False  # whether two batches may run at once
     slow: bool = False  # a batch would take minutes, so each image is a batch of its own
     code: str | None = None  # a hash of a user's code, which may change under the same name

@@ -6,6 +6,7 @@ from itertools import pairwise, starmap
 
 from torch import Tensor
 
+from xaiwsol.attribution.placement import WHOLE, Placement, trace_positions
 from xaiwsol.attribution.program import INPUT, Program, Step
 from xaiwsol.errors import UsageError, unknown
 
@@ -17,6 +18,10 @@ _MIXES_POSITIONS = {
 }
 
 
+class NoSuchStage(UsageError):
+    """The model has no usable layer for one of the numbers 0 to 4."""
+
+
 @dataclass(frozen=True)
 class Layer:
     module: str
@@ -25,6 +30,7 @@ class Layer:
     channels: int
     channels_last: bool = False
     extra_tokens: int = 0
+    placement: Placement = WHOLE
 
     @property
     def positions(self) -> int:
@@ -41,12 +47,15 @@ class Layers:
     def __init__(self, program: Program) -> None:
         self.program = program
         self._convs = [step.outputs[0] for step in program.steps if step.name == "conv2d"]
+        self._traces = trace_positions(program)
 
     def _layer(self, module: str, value: int) -> Layer | None:
         """The value as a feature map, if it is one."""
         shape, (images, _, *size) = self.program.shapes[value], self.program.shapes[INPUT]
         if len(shape) not in (3, 4) or shape[0] != images:
             return None
+        trace = self._traces.get(value)
+        placement = trace.placement if trace else WHOLE
         if len(shape) == 3:
             grids = [
                 self.program.shapes[conv][2:] for conv in reversed(self._convs) if conv < value
@@ -58,7 +67,7 @@ class Layers:
                     <= _MOST_EXTRA_TOKENS
                     < height * width + extra
                 ):
-                    return Layer(module, value, (height, width), shape[2], True, extra)
+                    return Layer(module, value, (height, width), shape[2], True, extra, placement)
             return None
 
         def is_grid(height: int, width: int) -> bool:
@@ -68,7 +77,9 @@ class Layers:
             )
 
         first, last = is_grid(shape[2], shape[3]), is_grid(shape[1], shape[2])
-        if first and last:  # as many channels as rows: only linear layers take channels last
+        if placement != WHOLE and trace and trace.spans:  # its proportions are not the input's
+            last = trace.spans.keys() == {1, 2}
+        elif first and last:  # as many channels as rows: only linear layers take channels last
             readers = (step.name for step in self.program.after([value]))
             last = next(
                 (
@@ -79,9 +90,9 @@ class Layers:
                 "",
             ) in ("linear", "layer_norm")
         layer = (
-            Layer(module, value, (shape[1], shape[2]), shape[3], True)
+            Layer(module, value, (shape[1], shape[2]), shape[3], True, placement=placement)
             if last
-            else Layer(module, value, (shape[2], shape[3]), shape[1])
+            else Layer(module, value, (shape[2], shape[3]), shape[1], placement=placement)
         )
         return layer if layer.positions > 1 else None
 
@@ -158,6 +169,15 @@ class Layers:
 
     def find(self, name: str, first_conv: bool = False) -> Layer:
         """With `first_conv`, layer 0 is the first convolution's output instead of the input."""
+        layer = self._find(name, first_conv)
+        if moved := layer.placement.lost_at:
+            raise (NoSuchStage if name.isdecimal() else UsageError)(
+                f"The model moves the photo's pixels ('{moved}'), so a map behind that has no "
+                "place on the photo. Use a method that maps the input, such as saliency at layer 0."
+            )
+        return layer
+
+    def _find(self, name: str, first_conv: bool) -> Layer:
         if name == "0":
             module, value = (
                 ("first convolution", self._convs[0])
@@ -165,10 +185,14 @@ class Layers:
                 else ("input", INPUT)
             )
             _, channels, height, width = self.program.shapes[value]
-            return Layer(module, value, (height, width), channels)
+            return Layer(
+                module, value, (height, width), channels, placement=self._traces[value].placement
+            )
         if name.isdecimal():
-            if name not in self.stages:
+            if name not in map(str, range(STAGES + 1)):
                 raise unknown("layer", name, ["0", *self.stages, "or a module's name"])
+            if name not in self.stages:
+                raise NoSuchStage(self._why_absent())
             return self.stages[name]
         module = name.removeprefix(".")  # ".2" is a module, where "2" is a stage
         if not module or module not in self.program.entries:
@@ -187,3 +211,23 @@ class Layers:
                 "an earlier layer."
             )
         return self.named[module]
+
+    def _why_absent(self) -> str:
+        last = STAGES - len(self.stages)
+        absent = "Layer 1 is" if last == 1 else f"Layers 1 to {last} are"
+        repeated = [
+            (name, len(calls))
+            for name, calls in self.program.modules.items()
+            if len(calls) > 1 and self._layer(name, calls[0])
+        ]
+        if repeated and not self.stages:
+            name, count = repeated[-1]  # the outermost ends last
+            return (
+                f"{absent} absent because the backbone ({name}) runs "
+                f"{'twice' if count == 2 else f'{count} times'} for an image, so each has several "
+                "activations. Use layer 0, or a model that runs it once."
+            )
+        return (
+            f"{absent} absent because {len(self.stages) or 'none'} of the model's modules give a "
+            "feature map that every path runs through. Name a module from `xaiwsol layers --all`."
+        )

@@ -9,7 +9,7 @@ from xaiwsol.attribution.fusion import FUSION
 from xaiwsol.attribution.kinds import Method, Procedure
 from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.attribution.scorecam import SCORECAM
-from xaiwsol.errors import UsageError, unknown
+from xaiwsol.errors import UsageError, some, unknown
 from xaiwsol.plugins import is_users_code, load_function, running
 from xaiwsol.scoring.baselines import BASELINES
 
@@ -27,6 +27,8 @@ class Cell(NamedTuple):
     name: str
     layer: str  # "" for a method that takes none
     method: Method | Procedure
+    method_named: bool = True  # by the user, and not by default
+    layer_named: bool = True
 
     def __str__(self) -> str:
         return f"{self.name}/{self.layer.removeprefix('.')}" if self.layer else self.name
@@ -51,26 +53,25 @@ def find_method(spec: str) -> tuple[str, Method | Procedure]:
     raise unknown("method", spec, [*method_names(), *BASELINES])
 
 
+def _usual_layers(method: Method | Procedure) -> Sequence[str]:
+    constant = isinstance(method, Method) and method.gradient_only
+    return [layer for layer in method.layers if not (constant and layer == "4")]
+
+
 def choose_cells(specs: Sequence[str], layers: Sequence[str]) -> list[Cell]:
-    """Every method at every layer, less the cells that are constant."""
+    """Every method at every layer. `select_cells` says which of them a model allows."""
     methods = [find_method(spec) for spec in dict.fromkeys(specs or GRID)]
     if len(dict(methods)) < len(methods):
         raise UsageError("Two of these methods have the same name. Rename one function.")
-    asked = [
-        Cell(name, layer, method)
-        for name, method in methods
-        for layer in (dict.fromkeys(layers or method.layers) if method.layers else [""])
-    ]
-    cells = [
-        c
-        for c in asked
-        if not (c.layer == "4" and isinstance(c.method, Method) and c.method.blank_at_last)
-    ]
-    if not cells:
+    if layers and not any(method.layers for _, method in methods):
         raise UsageError(
-            f"{asked[0]} has no map: behind global pooling the gradient is the same at every "
-            "position. Choose a layer from 0 to 3, or name a module."
+            f"No layer can be chosen for {some([name for name, _ in methods])}. Leave out --layer."
         )
+    cells = [
+        Cell(name, layer, method, bool(specs), bool(layers))
+        for name, method in methods
+        for layer in (dict.fromkeys(layers or _usual_layers(method)) if method.layers else [""])
+    ]
     if len(set(map(str, cells))) < len(cells):
         raise UsageError(
             "A stage and a module of the same number would share a name. Give them separate "

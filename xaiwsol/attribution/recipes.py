@@ -73,7 +73,7 @@ RECIPES = {
         _saliency,
         About("|max g|; inside, Σc sum(g) · g, pooled", "Simonyan et al. 2014", "1 to 2"),
         at_input=lambda a, g: g.amax(1).abs(),
-        blank_at_last=True,
+        gradient_only=True,
     ),
     "deeplift": Method(
         DeepLift,
@@ -90,7 +90,7 @@ RECIPES = {
             "1 to 2",
         ),
         at_input=lambda a, g: g.sum(1),
-        blank_at_last=True,
+        gradient_only=True,
     ),
     "gradcam-relu": Method(
         Gradient,

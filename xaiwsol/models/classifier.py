@@ -1,7 +1,7 @@
 """A network together with what it takes to use it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,17 @@ from torch import Tensor, nn
 
 from xaiwsol.data import images
 from xaiwsol.data.classes import Classes
+from xaiwsol.errors import UsageError
+
+LONGEST_SIDE = 4096  # of a model's input, in pixels
+
+
+def check_input_size(size: Sequence[int]) -> None:
+    if not all(0 < side <= LONGEST_SIDE for side in size):
+        raise UsageError(
+            f"The model's input would be {'×'.join(map(str, reversed(size)))} pixels, and the "
+            f"limit for a side is 1 to {LONGEST_SIDE:,}. Resize it."
+        )
 
 
 @dataclass(frozen=True)

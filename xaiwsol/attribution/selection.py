@@ -1,0 +1,88 @@
+"""Which of the cells a model allows. What was asked for by name is made or refused."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from xaiwsol.attribution.kinds import Method
+from xaiwsol.attribution.layers import Layer, Layers, NoSuchStage
+from xaiwsol.attribution.methods import Cell
+from xaiwsol.attribution.operations import differentiable
+from xaiwsol.attribution.program import Program, execute
+from xaiwsol.errors import InputError, UsageError, some
+from xaiwsol.models.precision import exactly
+
+
+class _Constant(UsageError):
+    """A constant map is passed over even where it is named, unless nothing else is."""
+
+
+class Selection(NamedTuple):
+    layers: dict[Cell, Layer]  # of the cells that can be made
+    notes: list[str]  # which of the others cannot, and why
+
+
+def select_cells(program: Program, image: Tensor, cells: Sequence[Cell]) -> Selection:
+    layers, found = Layers(program), {}
+    passed_over: dict[Cell, InputError] = {}
+    for cell in cells:
+        method = cell.method
+        try:
+            layer = _layer_of(cell, layers)
+        except NoSuchStage as error:
+            if cell.layer_named:
+                raise
+            passed_over[cell] = error
+            continue
+        if isinstance(method, Method):
+            refusal = method.rule and method.rule.refusal(program, program.after([layer.value]))
+        else:
+            refusal = method.refusal(program)
+        if refusal and cell.method_named:
+            raise InputError(f"{refusal} Choose other methods with --method.")
+        if refusal:
+            passed_over[cell] = InputError(refusal)
+        elif isinstance(method, Method) and method.gradient_only and _is_even(layers, layer, image):
+            passed_over[cell] = _Constant(
+                "Behind global pooling the gradient is the same at every position. Choose an "
+                "earlier layer."
+            )
+        else:
+            found[cell] = layer
+
+    made, by_cause = {cell.name for cell in found}, defaultdict(list)
+    for cell, cause in passed_over.items():
+        missed = cell.method_named and cell.name not in made and not isinstance(cause, _Constant)
+        if missed or not found:
+            raise type(cause)(f"{cell} has no map. {cause}")
+        by_cause[str(cause)].append(cell)
+    return Selection(found, [f"Not made: {some(own, 18)}. {why}" for why, own in by_cause.items()])
+
+
+def _layer_of(cell: Cell, layers: Layers) -> Layer:
+    at_input = cell.method.at_input if isinstance(cell.method, Method) else not cell.layer
+    return layers.find(cell.layer or "0", first_conv=not at_input)
+
+
+@exactly()
+def _is_even(layers: Layers, layer: Layer, image: Tensor) -> bool:
+    """Whether a last layer's gradient is the same at every position, as tried on noise."""
+    program, last = layers.program, layers.stages.get("4")
+    if not last or layer.value < last.value or program.side_inputs(layer.value):
+        return False
+    generator = torch.Generator().manual_seed(0)
+    noise, weights = (
+        torch.randn(program.shapes[value], generator=generator).to(image)
+        for value in (layer.value, program.output)
+    )
+    steps = list(map(differentiable, program.after([layer.value])))
+    with torch.enable_grad():
+        values = execute(steps, {layer.value: noise.requires_grad_()}, {program.output})
+        if not values[program.output].requires_grad:
+            return False
+        (gradient,) = torch.autograd.grad(values[program.output], noise, weights)
+    gradient = layer.as_map(gradient)
+    return bool((gradient - gradient[..., :1, :1]).abs().max() < 1e-5 * gradient.abs().max())
