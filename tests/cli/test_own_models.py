@@ -91,7 +91,7 @@ def test_weights_that_do_not_fit_are_refused(xaiwsol, net):
         "lacks 0.bias": {k: v for k, v in net.items() if k != "0.bias"},
         "has no extra": net | {"extra": torch.zeros(1)},
         "shape differs for 10.weight": net | {"10.weight": torch.zeros(9, 4)},
-        "could run code": net | {"x": RunsCode()},
+        "holds no state_dict": RunsCode(),
     }
     for message, weights in cases.items():
         torch.save(weights, "w.pth")

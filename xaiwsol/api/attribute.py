@@ -19,6 +19,7 @@ from xaiwsol.data import images as photos
 from xaiwsol.errors import UsageError
 from xaiwsol.models.classifier import Preprocessing, check_input_size
 from xaiwsol.models.devices import choose_device
+from xaiwsol.models.heads import gives_features, no_classifier
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.models.precision import HALVES, copied, has_float64
 
@@ -93,6 +94,8 @@ def _on_device(
     if isinstance(model, str):
         classifier = load_classifier(model)
         return classifier.module.to(choose_device(name)), classifier.preprocessing
+    if gives_features(model):
+        raise no_classifier("The model")
     config = getattr(model, "pretrained_cfg", None)
     tensors = [*model.parameters(), *model.buffers()]
     own = tensors[0].device if tensors else torch.device("cpu")

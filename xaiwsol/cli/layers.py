@@ -20,7 +20,9 @@ def layers(model: ModelChoice, every: bool, form: str) -> None:
         [r["layer"] or "", r["module"], str(r["channels"]), f"{r['width']}×{r['height']}"]
         for r in records
     ]
-    notes = [f"Photos are {classifier.preprocessing}."]
+    notes = [f"Photos are {classifier.preprocessing}.", *classifier.notes]
+    for note in classifier.notes if form == "json" else ():
+        click.echo(note, err=True)
     header = ["layer", "module", "channels", "size"]
     title = f"{classifier.name}, {len(classifier.classes):,} classes"
     write_records(

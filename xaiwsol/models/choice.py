@@ -14,9 +14,22 @@ class ModelChoice:
     std: tuple[float, ...] = ()
 
     @property
+    def weights_source(self) -> tuple[Path, str] | None:
+        """The file or folder of `weights`, and the part of it that `FILE:PART` names, or ""."""
+        if not self.weights:
+            return None
+        file, _, part = self.weights.name.rpartition(":")
+        if file and not self.weights.exists() and self.weights.with_name(file).is_file():
+            return self.weights.with_name(file), part
+        return self.weights, ""
+
+    @property
     def short_name(self) -> str:
         """The default name of its runs."""
-        path = Path(self.weights or self.spec.rpartition(":")[2]).resolve()
+        path, part = self.weights_source or (Path(self.spec.rpartition(":")[2]), "")
+        path = path.resolve()
         if path.name.startswith("epoch-"):
-            return f"{path.parent.name}-{path.stem}"
-        return path.stem if self.weights and path.is_file() else path.name
+            name = f"{path.parent.name}-{path.stem}"
+        else:
+            name = path.stem if self.weights and path.is_file() else path.name
+        return f"{name}-{part}" if part else name

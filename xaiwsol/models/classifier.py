@@ -74,6 +74,7 @@ class Classifier:
     architecture: str  # the spec that builds the network
     tree: Path | None = None
     assumed_preprocessing: bool = False
+    notes: tuple[str, ...] = ()  # what a user should know of how it was loaded
 
     def weights_hash(self) -> str:
         digest = hashlib.sha256()

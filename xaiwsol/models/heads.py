@@ -1,6 +1,6 @@
 """A classifier's final linear layer."""
 
-from typing import cast
+from typing import Any, cast
 
 from torch import nn
 
@@ -11,6 +11,27 @@ def head_name(module: nn.Module) -> str | None:
     names = [name for name, part in module.named_modules() if isinstance(part, nn.Linear)]
     stated = getattr(module, "pretrained_cfg", {}).get("classifier")
     return next((name for name in reversed(names) if stated in (None, name)), None)
+
+
+def gives_features(module: nn.Module) -> bool:
+    """Whether it is a network of timm's with no classifier, or with CLIP's projection for one."""
+    config = getattr(module, "pretrained_cfg", None)
+    if not config or not type(module).__module__.startswith("timm."):
+        return False
+    network: Any = module
+    name = f"{config.get('architecture')}.{config.get('tag')}"
+    published = config.get("num_classes", 1)
+    embeds = ("clip" in name or "pe_core" in name) and published % 128 == 0  # no ImageNet's count
+    return isinstance(head := network.get_classifier(), nn.Identity) or (
+        embeds and getattr(head, "out_features", None) == published
+    )
+
+
+def no_classifier(name: str) -> InputError:
+    return InputError(
+        f"{name} has no classifier: it gives features, not classes. Fit one with `xaiwsol "
+        "finetune`, or load yours with --weights."
+    )
 
 
 def final_layer(module: nn.Module) -> nn.Linear:

@@ -1,60 +1,57 @@
 """From a user's choice of model to a classifier."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import torch
-from torch import nn
+from torch import Tensor, nn
 
 from xaiwsol.data.classes import Classes, read_names
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import ModelChoice
-from xaiwsol.models.classifier import Classifier, Preprocessing
-from xaiwsol.models.networks import IMAGENET, WSOL_RESNETS, Network, build
-from xaiwsol.models.outputs import logits_in
-from xaiwsol.models.weights import load_weights, read_weights
+from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_size
+from xaiwsol.models.heads import gives_features, no_classifier
+from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build
+from xaiwsol.models.outputs import check_one_input, logits_in
+from xaiwsol.models.precision import Unrounded, exactly
+from xaiwsol.models.trained_with import as_trained
+from xaiwsol.models.weight_files import WeightFile, open_weights
+from xaiwsol.models.weights import find_weights, load_weights
 from xaiwsol.plugins import is_users_code, running
 
 _GRAY = Preprocessing((224, 224), (0.449,), (0.226,))  # ImageNet's, over its three channels
 
 
-def load_classifier(choice: ModelChoice | str) -> Classifier:
+def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Classifier:
+    """A network that has no classifier is refused, or `for_training` comes with no classes."""
     choice = ModelChoice(choice) if isinstance(choice, str) else choice
-    spec, name, tree = choice.spec, choice.spec, None
-    if Checkpoints.named_by(spec) and choice.weights:
-        raise UsageError(f"{spec} has its own weights. Leave out --weights.")
-    if found := Checkpoints.named_by(str(choice.weights or spec)):
+    name, tree = choice.spec, None
+    if choice.input_size:
+        check_input_size(choice.input_size)
+    if Checkpoints.named_by(choice.spec) and choice.weights:
+        raise UsageError(f"{choice.spec} has its own weights. Leave out --weights.")
+    if found := _training_named_by(choice):
         checkpoints, epoch = found
-        card = checkpoints.read_card()
         epoch = checkpoints.best_epoch() if epoch is None else epoch
-        path, tree = checkpoints.epoch_path(epoch), checkpoints.tree_path
-        spec, name = (
-            spec if choice.weights else card["architecture"],
-            f"{checkpoints.folder.resolve().name}/epoch-{epoch}",
-        )
-        if is_users_code(spec) and not choice.weights:  # opening a folder must not run code
-            raise InputError(
-                f"{choice.spec} was trained from your own code. Give --model {spec} --weights "
-                f"{choice.spec}."
-            )
-        preprocessing = Preprocessing.from_record(card["preprocessing"])
-        module = build(spec, False, preprocessing.size).module
-        load_weights(module, dict(load_state(path).tensors), path, any_classes=True)
-        network = Network(module, preprocessing, Classes(card["classes"]))
-    elif choice.weights:
-        weights = read_weights(choice.weights, spec in WSOL_RESNETS or is_users_code(spec))
-        network, name = build(spec, False, choice.input_size), f"{spec} with {choice.weights.name}"
-        if load_weights(network.module, weights, choice.weights, not is_users_code(spec)):
-            network = network._replace(classes=None)
+        choice, network = _from_training(choice, checkpoints, epoch)
+        name, tree = f"{checkpoints.folder.resolve().name}/epoch-{epoch}", checkpoints.tree_path
+    elif choice.weights_source:
+        choice, network = _from_checkpoint(choice, *choice.weights_source)
+        name = f"{name} with {Path(str(choice.weights)).name}"
     else:
-        network = build(spec, True, choice.input_size)
+        network = build(choice.spec, True, choice.input_size)
+        if gives_features(network.module):
+            if not for_training:
+                raise no_classifier(name)
+            network = _with_head(network)._replace(classes=Classes([]))
 
     module, preprocessing = network.module.cpu().float().eval(), _preprocessing(network, choice)
+    check_input_size(preprocessing.size)
     classes = network.classes
     if classes is None or choice.input_size:
-        count = _count_classes(module, preprocessing, spec)
-        classes = classes or Classes.numbered(count)
+        count = _count_classes(module, preprocessing, choice.spec)
+        classes = Classes.numbered(count) if classes is None else classes
     if choice.classes:
         names = read_names(choice.classes)
         if len(names) != len(classes):
@@ -64,7 +61,62 @@ def load_classifier(choice: ModelChoice | str) -> Classifier:
             )
         classes = Classes([[name] for name in names])
     assumed = network.preprocessing is None and not (choice.mean and choice.std)
-    return Classifier(name, module, preprocessing, classes, spec, tree, assumed)
+    return Classifier(
+        name, module, preprocessing, classes, choice.spec, tree, assumed, network.notes
+    )
+
+
+def _training_named_by(choice: ModelChoice) -> tuple[Checkpoints, int | None] | None:
+    """Another program's `epoch-3.safetensors` has no card beside it, and is a plain checkpoint."""
+    found = Checkpoints.named_by(str(choice.weights or choice.spec))
+    plain = found and choice.weights and choice.weights.is_file()
+    return None if found and plain and not found[0].card_path.exists() else found
+
+
+def _from_training(
+    choice: ModelChoice, checkpoints: Checkpoints, epoch: int
+) -> tuple[ModelChoice, Network]:
+    card, spec = checkpoints.read_card(), choice.spec
+    trained = card["architecture"]
+    if not choice.weights and is_users_code(trained):  # opening a folder must not run code
+        raise InputError(
+            f"{spec} was trained from your own code. Give --model {trained} --weights {spec}."
+        )
+    if not choice.weights or (spec in RESCALING and trained.startswith(spec)):
+        spec = trained
+    preprocessing = Preprocessing.from_record(card["preprocessing"])
+    network, path = (
+        _with_head(build(spec, False, preprocessing.size)),
+        checkpoints.epoch_path(epoch),
+    )
+    weights, _ = find_weights(network.module, WeightFile(path, load_state(path).tensors), "")
+    load_weights(network.module, weights, path, any_classes=True)
+    network = network._replace(preprocessing=preprocessing, classes=Classes(card["classes"]))
+    return replace(choice, spec=spec), network
+
+
+def _from_checkpoint(choice: ModelChoice, path: Path, part: str) -> tuple[ModelChoice, Network]:
+    file = open_weights(path)
+    choice = as_trained(choice, file)
+    network, built_in = build(choice.spec, False, choice.input_size), not is_users_code(choice.spec)
+    if built_in:
+        network = _with_head(network)
+    weights, notes = find_weights(network.module, file, part)
+    if load_weights(network.module, weights, file.title, built_in):
+        network = network._replace(classes=None)
+    if gives_features(network.module):
+        raise no_classifier(choice.spec)
+    return choice, network._replace(notes=(*network.notes, *notes))
+
+
+def _with_head(network: Network) -> Network:
+    """A network of timm's that has no final layer gets one, for weights or training to replace."""
+    module: Any = network.module
+    if gives_features(module) and isinstance(module.get_classifier(), nn.Identity):
+        module.reset_classifier(1)
+        for parameter in module.get_classifier().parameters():
+            nn.init.zeros_(parameter)
+    return network
 
 
 def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
@@ -89,12 +141,18 @@ def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
 
 def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -> int:
     """A single logit decides between two."""
-    try:
-        with torch.no_grad(), running(spec):
-            output = module(preprocessing.blank(2))
-    except InputError as error:
-        height, width = preprocessing.size
-        raise InputError(
-            f"{error}\nThe input was {width}×{height} pixels; --input-size changes that."
-        ) from error
-    return max(2, logits_in(output, 2)[0].numel())
+    check_one_input(module)
+
+    def logits(images: int, way_out: str) -> Tensor:
+        try:
+            with exactly(), Unrounded(), running(spec):
+                output = module(preprocessing.blank(images))
+        except InputError as error:
+            raise InputError(f"{error}\n{way_out}") from error
+        return logits_in(output, images)
+
+    height, width = preprocessing.size
+    pair = logits(2, f"The input was {width}×{height} pixels; --input-size changes that.")
+    if is_users_code(spec):
+        logits(1, "It fails only on a batch of one image. Write flatten(1) for any squeeze().")
+    return max(2, pair[0].numel())

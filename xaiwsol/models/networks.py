@@ -28,12 +28,15 @@ Size = tuple[int, int]
 IMAGENET = Preprocessing((224, 224), IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
 # wsolevaluation's ResNet-50 has torchvision's keys, but these stages keep their resolution.
 WSOL_RESNETS = {"wsol:resnet50": ("layer4",), "wsol:resnet50-large": ("layer3", "layer4")}
+# torchvision builds these to rescale their input if, and only if, it is given published weights.
+RESCALING = "torchvision:googlenet", "torchvision:inception_v3"
 
 
 class Network(NamedTuple):
     module: nn.Module
     preprocessing: Preprocessing | None  # unless the network does not say
     classes: Classes | None
+    notes: tuple[str, ...] = ()
 
 
 def build(spec: str, pretrained: bool, size: Size | None = None) -> Network:
@@ -104,15 +107,15 @@ def _from_torchvision(spec: str, pretrained: bool) -> Network:
     if name not in (names := torchvision.models.list_models(torchvision.models)):
         raise unknown("torchvision model", name, names)
     versions = torchvision.models.get_model_weights(name).__members__
-    if (version := version.upper() or "DEFAULT") not in versions:
-        raise unknown("version of the weights", version, versions)
-    weights = versions[version]
-    # The two expect their input as their published weights do, also where a user's are loaded.
-    options = (
-        {"transform_input": True, "init_weights": False}
-        if name in ("googlenet", "inception_v3")
-        else {}
-    )
+    if (version := version.upper() or "DEFAULT") not in [*versions, "NONE"]:
+        raise unknown("version of the weights", version, [*versions, "NONE"])
+    if pretrained and version == "NONE":
+        raise UsageError(f"torchvision:{spec} has no weights. Give a checkpoint with --weights.")
+    weights, rescales = versions.get(version, versions["DEFAULT"]), version != "NONE"
+    options, notes = {}, []
+    if f"torchvision:{name}" in RESCALING:
+        options = {"transform_input": rescales, "init_weights": False}
+        notes = [f"The network's transform_input is {'on' if rescales else 'off'}."]
     with _downloading(f"torchvision:{spec}"):
         module = torchvision.models.get_model(
             name, weights=weights if pretrained else None, **options
@@ -121,7 +124,7 @@ def _from_torchvision(spec: str, pretrained: bool) -> Network:
     preprocessing = Preprocessing(
         (transform.crop_size[0],) * 2, tuple(transform.mean), tuple(transform.std)
     )
-    return Network(module, preprocessing, _imagenet_classes("imagenet-1k"))
+    return Network(module, preprocessing, _imagenet_classes("imagenet-1k"), tuple(notes))
 
 
 def _wsol_resnet(spec: str, pretrained: bool) -> Network:

@@ -1,81 +1,178 @@
-"""Users' own checkpoints."""
+"""Finding a model's weights among all that a checkpoint holds, and loading them."""
 
-import argparse
-import pickle
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from xaiwsol.errors import InputError, some
 from xaiwsol.models.heads import head_name, replace_head
+from xaiwsol.models.weight_files import WeightFile
 
-_NESTS = "state_dict", "model_state_dict", "model", "net", "model_state", "weights"
-_WRAPPERS = "module.", "_orig_mod.", "model.", "net."
+Weights = dict[str, Tensor]
+_NESTS = "state_dict", "model_state_dict", "model", "net", "model_state", "weights"  # by preference
+_DEEPEST = 4
 _AUXILIARY = "aux1.", "aux2.", "AuxLogits."  # heads that only training uses
-# Plain data that training scripts save beside their weights. None of it runs code.
-_HARMLESS = [
-    argparse.Namespace,
-    np.dtype,
-    np.float64(0).__reduce__()[0],
-    *(type(np.dtype(t)) for t in "fdl"),
-]
+_AVERAGED = re.compile(r"(?<![a-z])(ema|swa|avg|averag)", re.IGNORECASE)
+# What a training wrapper keeps beside the network: losses, metrics and counters.
+_TRAINING = re.compile(
+    r"[^.]*(loss|criteri|class_weight|pos_weight)"
+    r"|[^.]*(metric|acc|auroc|f1)(?!.*\.(weight|bias)$)"
+    r"|(.*\.)?(n_averaged|initted|step|num_updates)$",
+    re.IGNORECASE,
+)
 
 
-def read_weights(path: Path, wsol_network: bool) -> dict[str, Tensor]:
-    try:
-        with torch.serialization.safe_globals(_HARMLESS):  # type: ignore[arg-type]
-            saved: Any = (
-                load_file(path)
-                if path.suffix == ".safetensors"
-                else torch.load(path, "cpu", weights_only=True)
-            )
-    except pickle.UnpicklingError:
-        raise InputError(
-            f"{path} holds more than weights, and opening it could run code. Save "
-            "model.state_dict() alone."
-        ) from None
-    except (RuntimeError, SafetensorError, EOFError, KeyError, IndexError, ValueError):
-        raise InputError(f"{path} is damaged, or is not a PyTorch checkpoint.") from None
-    if (
-        isinstance(saved, Mapping)
-        and "state_dict" in saved
-        and saved.get("architecture") == "resnet50"
-        and not wsol_network
-    ):
-        raise InputError(
-            f"{path} is a checkpoint of wsolevaluation, whose ResNet-50 has other strides. Use "
-            "--model wsol:resnet50, or wsol:resnet50-large if it was trained with "
-            "--large_feature_map."
+class _Copy(NamedTuple):
+    """Where a checkpoint may hold the model's weights."""
+
+    nest: tuple[str, ...]
+    prefix: str
+    state: Mapping[str, Any]
+    matches: int
+
+    @property
+    def name(self) -> str:
+        return ".".join([*self.nest, self.prefix]).strip(".")
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        start = len(self.prefix)
+        return {k[start:]: value for k, value in self.state.items() if k.startswith(self.prefix)}
+
+    @property
+    def rank(self) -> tuple[bool, list[int]]:
+        order = [_NESTS.index(key) if key in _NESTS else len(_NESTS) for key in self.nest]
+        return bool(_AVERAGED.search(self.name)), order
+
+    def equals(self, other: "_Copy") -> bool:
+        theirs = other.entries
+        return all(
+            isinstance(theirs.get(key), Tensor) and torch.equal(tensor, theirs[key])
+            for key, tensor in self.entries.items()
+            if isinstance(tensor, Tensor)
         )
-    while isinstance(saved, Mapping) and (
-        nest := next((n for n in _NESTS if isinstance(saved.get(n), Mapping)), None)
-    ):
-        saved = saved[nest]
-    if (
-        not isinstance(saved, Mapping)
-        or not saved
-        or not all(isinstance(t, Tensor) for t in saved.values())
-    ):
-        raise InputError(f"{path} holds no state_dict. Save model.state_dict().")
-    return dict(saved)
 
 
-def load_weights(
-    module: nn.Module, weights: dict[str, Tensor], name: object, any_classes: bool
-) -> bool:
+def find_weights(module: nn.Module, file: WeightFile, part: str) -> tuple[Weights, list[str]]:
+    """The weights under the module's own names, and notes on the choice. `part` may make it."""
+    own = module.state_dict()
+    wrapper, copies = _copies_for(_used(own), file.content)
+    if not copies:
+        raise InputError(_nothing_fits(file, _used(own)))
+    most = max(copy.matches for copy in copies)
+    copies = sorted((copy for copy in copies if copy.matches == most), key=lambda copy: copy.rank)
+    chosen = _named(copies, part, file.path) if part else copies[0]
+    others = [copy for copy in copies if copy is not chosen and not chosen.equals(copy)]
+    complete = most == len(_used(own))
+    if complete and not part and others and others[0].rank == chosen.rank:
+        raise InputError(
+            f"{file.path} holds the model several times: {some([c.name for c in copies], 8)}. Name "
+            f"one, as in --weights {file.path}:{chosen.name}."
+        )
+
+    twins = tuple(
+        c.prefix for c in copies if c.nest == chosen.nest and c.prefix and c is not chosen
+    )
+    weights, beside = {}, []
+    for key, value in chosen.state.items():
+        inside, name = key.startswith(chosen.prefix), wrapper + key.removeprefix(chosen.prefix)
+        if inside and name in own and isinstance(value, Tensor):
+            weights[name] = value
+        elif not isinstance(value, Tensor) or key.startswith(twins) or _TRAINING.match(key):
+            continue
+        elif not inside:
+            beside.append(key)
+        elif not _TRAINING.match(key.removeprefix(chosen.prefix)):
+            weights[name] = value
+    if complete and beside and not part:
+        raise InputError(
+            f"Beside the model's weights in '{chosen.prefix}', {file.path} has {some(beside)}. If "
+            "they take part in its predictions, give --model the whole network. If not, give "
+            f"--weights {file.path}:{chosen.name}."
+        )
+
+    notes = []
+    if others:
+        notes.append(
+            f"{file.path.name}: {chosen.name or 'its top level'} is loaded, not "
+            f"{some([copy.name for copy in others])}. For that, give --weights "
+            f"{file.path}:{others[0].name}."
+        )
+    if file.is_torchscript:
+        notes.append(f"{file.path.name} is TorchScript. Its weights are loaded, and not its code.")
+    return weights, notes
+
+
+def _used(keys: Collection[str]) -> list[str]:
+    return [
+        key for key in keys if not key.startswith(_AUXILIARY) and "num_batches_tracked" not in key
+    ]
+
+
+def _states(content: Mapping[Any, Any], nest: tuple[str, ...] = ()) -> Iterator[_Copy]:
+    """Each nested dict that holds tensors."""
+    named = {key: value for key, value in content.items() if isinstance(key, str)}
+    if any(isinstance(value, Tensor) for value in named.values()):
+        yield _Copy(nest, "", named, 0)
+    for key, value in named.items():
+        if isinstance(value, Mapping) and len(nest) < _DEEPEST:
+            yield from _states(value, (*nest, key))
+
+
+def _prefixes(key: str) -> list[str]:
+    return ["", *(key[: dot.end()] for dot in re.finditer(r"\.", key))]
+
+
+def _copies_for(keys: list[str], content: Mapping[Any, Any]) -> tuple[str, list[_Copy]]:
+    """Each place with some of the keys, less a prefix that only the module has, and that prefix."""
+    for wrapper in _prefixes(keys[0]) if keys else ():
+        if not all(key.startswith(wrapper) for key in keys):
+            break
+        wanted, copies = {key.removeprefix(wrapper) for key in keys}, []
+        for state in _states(content):
+            counts = Counter(
+                prefix
+                for key in state.state
+                for prefix in _prefixes(key)
+                if key.removeprefix(prefix) in wanted
+            )
+            copies += [state._replace(prefix=p, matches=count) for p, count in counts.items()]
+        if copies:
+            return wrapper, copies
+    return "", []
+
+
+def _named(copies: list[_Copy], part: str, path: Path) -> _Copy:
+    found = [c for c in copies if c.name == part] or [
+        c for c in copies if f".{part}." in f".{c.name}."
+    ]
+    if len(found) != 1:
+        names = [copy.name or "its top level" for copy in copies]
+        raise InputError(
+            f"'{part}' does not name one set of the model's weights in {path}, which has them in "
+            f"{some(names, 8)}."
+        )
+    return found[0]
+
+
+def _nothing_fits(file: WeightFile, keys: list[str]) -> str:
+    state = max(_states(file.content), key=lambda copy: len(copy.state), default=None)
+    if not state:
+        return f"{file.path} holds no state_dict. Save model.state_dict()."
+    return (
+        f"{file.title} does not fit the model: it has {some(list(state.state))}, and the model "
+        f"{some(keys) or 'no weights'}. Check --model."
+    )
+
+
+def load_weights(module: nn.Module, weights: Weights, name: object, any_classes: bool) -> bool:
     """Load all of them, or none. With `any_classes`, tell whether the head had to be resized."""
     own = module.state_dict()
-    while weights.keys().isdisjoint(own):
-        wrapper = next((w for w in _WRAPPERS if all(key.startswith(w) for key in weights)), None)
-        if not wrapper:
-            break
-        weights = {key.removeprefix(wrapper): tensor for key, tensor in weights.items()}
     head = f"{head_name(module)}.weight"
     resized = (
         any_classes
@@ -87,29 +184,16 @@ def load_weights(
         replace_head(module, len(weights[head]))
         own = module.state_dict()
 
-    def used(keys: Mapping[str, Tensor]) -> list[str]:
-        return [
-            k
-            for k in keys
-            if not k.startswith(_AUXILIARY) and not k.endswith("num_batches_tracked")
-        ]
-
+    fitting = {k: weights[k] for k in own if k in weights and weights[k].shape == own[k].shape}
     faults = {
-        "it lacks": [key for key in used(own) if key not in weights],
-        "the model has no": [key for key in used(weights) if key not in own],
-        "the shape differs for": [
-            k for k in used(own) if k in weights and weights[k].shape != own[k].shape
-        ],
+        "it lacks": [key for key in _used(own) if key not in weights],
+        "the model has no": [key for key in _used(weights) if key not in own],
+        "the shape differs for": [key for key in _used(own) if key not in fitting],
     }
     for fault, keys in faults.items():
         if keys:
             raise InputError(f"{name} does not fit the model: {fault} {some(keys)}. Check --model.")
-    module.load_state_dict(
-        {
-            key: weights[key]
-            for key in own
-            if key in weights and weights[key].shape == own[key].shape
-        },
-        strict=False,
-    )
+    if any_classes:  # left random, an unused head would give the weights a new hash at each start
+        fitting = {k: torch.zeros_like(own[k]) for k in own if k.startswith(_AUXILIARY)} | fitting
+    module.load_state_dict(fitting, strict=False)
     return resized
