@@ -1,4 +1,5 @@
 import json
+import random
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from tests.samples import tiny_resnet
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.data.annotations import Annotations, read_annotations
+from xaiwsol.data.classes import Classes
 from xaiwsol.data.folders import Labelled
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
@@ -143,8 +145,55 @@ def test_the_nbdt_packages_leaves_find_their_classes(tmp_path, key):
         (["ra", "rb"], {n: {"class_index": 0} for n in "ab"}, None, "repeats the class 0"),
         (["ra", "rb"], {}, ["a", "b", "c"], "2 leaves, and the model has 3"),
         (["ra", "rb"], {}, ["a", "z"], "'B' where the model has 'z'"),
+        (["ra", "rx", "rb"], {}, ["c", "b", "a"], "'X' where the model has 'c'"),
+        (["ra", "rb"], {"a": {"class_index": 1}}, None, "no class_index for 'B'"),
+        (["ra", "rb"], {n: {"class_index": "1"} for n in "ab"}, None, "must number its classes"),
+        ([(f"n{n}", f"n{n + 1}") for n in range(501)] + [("n0", "a")], {}, None, "500 levels"),
     ],
 )
 def test_a_bad_tree_is_refused_by_its_cause(tmp_path, links, extra, classes, message):
     with pytest.raises(InputError, match=message):
         Hierarchy.load(write_graph(tmp_path / "t.json", links, **extra), classes)
+
+
+def test_leaves_labelled_by_number_are_those_classes(tmp_path):
+    labels = {"a": {"label": "1"}, "b": {"label": 0}}
+    hierarchy = Hierarchy.load(write_graph(tmp_path / "t.json", ["ra", "rb"], **labels))
+    assert [hierarchy.ids[leaf] for leaf in hierarchy.leaf] == ["b", "a"]
+
+
+def test_a_tree_beyond_the_limits_is_refused(tmp_path):
+    with pytest.raises(InputError, match="at most 40,000"):
+        Hierarchy.induce(torch.zeros(()).expand(10**6, 10**4))
+    (path := tmp_path / "t.json").write_text(json.dumps({"nodes": [0] * 250_001, "links": []}))
+    with pytest.raises(InputError, match="limit of 250,000"):
+        Hierarchy.load(path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mutated_tree_file_gives_a_tree_or_a_refusal(tmp_path, seed):
+    rng, names, path = random.Random(seed), list("abcde"), tmp_path / "t.json"
+    strange = [None, True, -1, 0, 1, 2.0, 1e400, 10**30, "", "a", "1", "\ud800", [], [[1]], {}]
+    text = Hierarchy.induce(np.eye(5), Classes([[name] for name in names])).as_json()
+    for _ in range(150):
+        graph = json.loads(text)
+        for leaf in graph["nodes"] if rng.random() < 0.5 else ():
+            leaf.pop("class_index", None)
+        holders = [graph, graph["graph"], graph["nodes"], graph["links"]]
+        holder = rng.choice(holders + rng.sample(graph["nodes"] + graph["links"], 6))
+        key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+        if rng.random() < 0.2:
+            del holder[key]
+        else:
+            holder[key] = rng.choice(strange)
+        path.write_text(json.dumps(graph if rng.random() < 0.98 else rng.choice(strange)))
+        try:
+            hierarchy = Hierarchy.load(path, rng.choice([names, None]))
+        except InputError as error:
+            assert "t.json" in str(error)
+        else:
+            assert TreeHead(hierarchy)(
+                torch.ones(1, hierarchy.classes)
+            ).exp().sum().item() == pytest.approx(1)
+            hierarchy.save(path)
+            assert Hierarchy.load(path).digest() == hierarchy.digest()

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,13 +11,14 @@ import numpy as np
 import torch
 
 from xaiwsol.data.classes import Classes
-from xaiwsol.data.text import read_json
-from xaiwsol.errors import InputError, check_version, some
+from xaiwsol.errors import InputError
 from xaiwsol.files import write_text
+from xaiwsol.nbdt.tree_file import FORMAT_VERSION, read_tree
 from xaiwsol.nbdt.ward import ward_merges
 
-FORMAT_VERSION = 1
 ROOT = 0
+MOST_LEVELS = 500
+MOST_INDUCED = 40_000  # classes: their distances take 6 GB
 
 
 class Hierarchy:
@@ -54,9 +54,20 @@ class Hierarchy:
                 self.start[self.parent[node]] if first else self.start[node - 1] + size[node - 1]
             )
         self.stop = self.start + size
+        self._check_depth()
         leaves = [node for node in range(count) if not self.children[node]]
         self.leaf = np.array(sorted(leaves, key=lambda node: class_of[self.ids[node]]))  # by class
         self.order = np.argsort(self.start[self.leaf])
+
+    def _check_depth(self) -> None:
+        node = len(self.ids) - 1  # which is on the lowest level
+        for _ in range(MOST_LEVELS):
+            if (node := self.parent[node]) <= ROOT:
+                return
+        raise InputError(
+            f"The tree is deeper than the limit of {MOST_LEVELS} levels. Join some of its levels, "
+            "or induce it from a trained head."
+        )
 
     @property
     def classes(self) -> int:
@@ -82,7 +93,12 @@ class Hierarchy:
     @classmethod
     def induce(cls, weight: Any, classes: Classes | None = None) -> "Hierarchy":
         """Cluster the rows of a final linear layer's weight, classes × features."""
-        rows = torch.as_tensor(weight).detach().to("cpu", torch.float64, copy=True).numpy()
+        if len(weight) > MOST_INDUCED:
+            raise InputError(
+                f"The model has {len(weight):,} classes, and a tree is induced for at most "
+                f"{MOST_INDUCED:,}. Give a tree file."
+            )
+        rows = torch.as_tensor(weight).detach().cpu().to(torch.float64, copy=True).numpy()
         if len(rows) < 2 or not np.isfinite(rows).all():
             raise InputError(
                 "A tree needs a final layer with finite weights for two classes or more."
@@ -131,105 +147,4 @@ class Hierarchy:
         """Read networkx node-link JSON. Given the model's `classes`, check that the tree fits."""
         if classes is not None and not isinstance(classes, Classes):
             classes = Classes([(name,) for name in classes])
-        graph = read_json(Path(path))
-        try:
-            check_version(
-                path, dict(graph.get("graph", {})).get("format_version", 0), FORMAT_VERSION
-            )
-            links = [
-                (link["source"], link["target"])
-                for link in graph["links" if "links" in graph else "edges"]
-            ]
-            root, children = _checked_shape([node["id"] for node in graph["nodes"]], links)
-            leaves = [node for node in graph["nodes"] if not children[node["id"]]]
-            class_of = dict(
-                zip((leaf["id"] for leaf in leaves), _class_indices(leaves, classes), strict=True)
-            )
-            return cls(
-                root,
-                children,
-                class_of,
-                {node["id"]: str(node.get("label") or "") for node in graph["nodes"]},
-            )
-        except _TreeError as error:
-            raise InputError(f"{path} {error}") from None
-        except (KeyError, TypeError, AttributeError):
-            raise InputError(
-                f"{path} is not a tree file: it needs `nodes` with an `id`, and `links` with a "
-                "`source` and a `target`."
-            ) from None
-
-
-class _TreeError(Exception):
-    pass
-
-
-def _repeated(items: Sequence[Any]) -> list[Any]:
-    return [item for item, count in Counter(items).items() if count > 1]
-
-
-def _checked_shape(
-    ids: Sequence[Any], links: Sequence[tuple[Any, Any]]
-) -> tuple[Any, dict[Any, list[Any]]]:
-    if repeated := _repeated(ids):
-        raise _TreeError(f"repeats the node {some(repeated)}. List each once.")
-    children: dict[Any, list[Any]] = {node: [] for node in ids}
-    if strangers := [node for link in links for node in link if node not in children]:
-        raise _TreeError(f"links to {some(strangers)}, which `nodes` lacks.")
-    parents = Counter(child for _, child in links)
-    for parent, child in links:
-        children[parent].append(child)
-    roots = [node for node in ids if not parents[node]]
-    reached, waiting = list(roots), parents.copy()
-    for node in reached:
-        for child in children[node]:
-            waiting[child] -= 1
-            if not waiting[child]:
-                reached.append(child)
-    if len(reached) < len(ids):
-        raise _TreeError(
-            f"has a cycle at or above {some([n for n in ids if waiting[n] and children[n]])}."
-        )
-    if repeated := [node for node in ids if parents[node] > 1]:
-        raise _TreeError(
-            f"repeats {some(repeated)} below several parents. Give each node one parent."
-        )
-    if len(roots) != 1:
-        raise _TreeError(f"has {len(roots)} roots ({some(roots)}). Join them below one.")
-    return roots[0], children
-
-
-def _class_indices(leaves: Sequence[Mapping[str, Any]], classes: Classes | None) -> list[int]:
-    if len(leaves) < 2 or (classes and len(classes) != len(leaves)):
-        wanted = f"the model has {len(classes):,} classes" if classes else "a tree needs two"
-        raise _TreeError(
-            f"has {len(leaves):,} leaves, and {wanted}. Induce a tree from this model."
-        )
-    named = [
-        []
-        if classes is None
-        else classes.find(str(leaf["id"])) or classes.find(str(leaf.get("label")))
-        for leaf in leaves
-    ]
-    if all("class_index" in leaf for leaf in leaves):
-        indices = [leaf["class_index"] for leaf in leaves]
-    elif all(len(found) == 1 for found in named):
-        indices = [found[0] for found in named]
-    elif len(leaves) == 1000:  # ImageNet's classes are in the order of their WordNet ids
-        indices = np.argsort(np.argsort([leaf["id"] for leaf in leaves])).tolist()
-    else:  # the nbdt package lists the leaves of its other trees in the order of their classes
-        indices = list(range(len(leaves)))
-    if repeated := _repeated(indices):
-        raise _TreeError(
-            f"repeats the class {some(repeated)} in several leaves. Give each class one leaf."
-        )
-    if sorted(indices) != list(range(len(leaves))):
-        raise _TreeError(f"must number its classes from 0 to {len(leaves) - 1}.")
-    if classes and classes.has_names:
-        for leaf, index, found in zip(leaves, indices, named, strict=True):
-            if index not in found and leaf.get("label") != str(index):
-                raise _TreeError(
-                    f"has '{leaf.get('label') or leaf['id']}' where the model has "
-                    f"'{classes.name(index)}' (class {index}). Induce a tree from this model."
-                )
-    return indices
+        return cls(*read_tree(Path(path), classes))
