@@ -20,6 +20,7 @@ METHODS: dict[str, Method | Procedure] = {
     "fusion": FUSION,
 }
 GRID = ("gradcam", "saliency", "deeplift", "gbp")
+SIGNED = {"gradcam", "deeplift", "occlusion", "lrp"}  # above zero is for the target, below against
 ENTRY_POINTS = "xaiwsol.methods"
 
 

@@ -73,6 +73,19 @@ def kind(step: Step) -> Kind:
     return found
 
 
+def final_bias(program: Program) -> Tensor | None:
+    """The bias of the layer that gives the logits, if a linear one with a bias does."""
+    value, classes = program.output, program.shapes[program.output][1]
+    for step in reversed(program.steps):
+        if value not in step.outputs:
+            continue
+        if step.name not in ("columns", "reshape", "flatten", "squeeze"):
+            bias = step.arguments.get("bias") if step.name in ("linear", "conv2d") else None
+            return bias if isinstance(bias, Tensor) and len(bias) == classes else None
+        value = step.inputs[0]
+    return None
+
+
 # From the gradients of a step's outputs to those of its inputs.
 Pullback = Callable[[Sequence[Tensor | None]], Sequence[Tensor | None]]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from xaiwsol.report.table import Cell, Table
-from xaiwsol.scoring.frame import Frame
 
 _COLUMNS = 5
 
@@ -20,6 +20,8 @@ class Decision:
     probability: float
     rival: str
     rival_probability: float
+    margin: float  # the choice's logit less the rival's
+    bias: float | None  # the part of it that the final layer's bias gives, if there is one
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class TreePath:
     photo: np.ndarray
     maps: list[np.ndarray]  # of each decision's margin
     cell: str
+    signed: bool  # whether a map's sign says which side a place speaks for
+    notes: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -45,35 +49,65 @@ def path_table(path: TreePath) -> Table:
             Cell(d.rival, "faint"),
             Cell(f"{d.classes:,}"),
             Cell(f"{d.probability:.3f}"),
+            Cell(f"{d.margin:+.2f}"),
+            Cell("" if d.bias is None else f"{d.bias:+.2f}"),
         ]
         for d in path.decisions
     ]
-    notes = [f"Without the tree, the model says {path.plain_label}."]
-    return Table(
-        path.summary, ["choice", "best other choice", "classes", "p"], rows, notes, labels=2
-    )
+    notes = [
+        "Margin: the choice's logit less the other's. Bias: the part of it that the final layer's "
+        "bias gives every photo.",
+        f"Without the tree, the model says {path.plain_label}.",
+        *path.notes,
+    ]
+    header = ["choice", "best other choice", "classes", "p", "margin", "bias"]
+    return Table(path.summary, header, rows, notes, labels=2)
+
+
+def _margin_text(decision: Decision) -> str:
+    text = f"margin {decision.margin:+.2f}"
+    return text if decision.bias is None else f"{text}, of which bias {decision.bias:+.2f}"
+
+
+def _key_text(path: TreePath) -> str:
+    if path.signed:
+        return f"{path.cell} of the margin: red speaks for the choice, blue for the other."
+    return f"{path.cell} of the margin. It does not show which choice a place speaks for."
+
+
+def _enlarged(heatmap: np.ndarray, side: int) -> np.ndarray:
+    """Bilinear, since a cubic would overshoot and invent a sign."""
+    image = Image.fromarray(heatmap.astype(np.float32))
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
 
 
 def draw_path(path: TreePath, output: Path) -> None:
-    from xaiwsol.report.pictures import figure, overlay, panels
+    """All maps share one scale, centred on zero, so that a weak one looks weak."""
+    from xaiwsol.report.pictures import figure, panels, signed_overlay
 
     count = len(path.decisions) + 1
     rows, columns = math.ceil(count / _COLUMNS), min(count, _COLUMNS)
-    with figure(output, 2.4 * max(columns, 3), 3.1 * rows + 0.6) as canvas:
-        first, *others = panels(canvas, rows, columns).ravel()
+    maps = [_enlarged(heatmap, len(path.photo)) for heatmap in path.maps]
+    reach = max(float(np.abs(heatmap).max()) for heatmap in maps) or 1
+    with figure(output, 2.4 * max(columns, 3), 3.2 * rows + 1.1) as canvas:
+        grid = panels(canvas, rows, columns)
+        first, *others = grid.ravel()
         first.imshow(path.photo)
         for number, (axes, decision, heatmap) in enumerate(
-            zip(others, path.decisions, path.maps, strict=False), 1
+            zip(others, path.decisions, maps, strict=False), 1
         ):
-            overlay(axes, path.photo, Frame(len(path.photo)).heatmap(heatmap))
-            axes.set_title(
-                f"{number}. p = "
-                f"{decision.probability:.2f}\n{textwrap.fill(decision.choice, 32, max_lines=2)}"
-            )
-            axes.set_xlabel(
-                textwrap.fill(f"not {decision.rival}", 36, max_lines=2), color="gray", size=8
-            )
+            scale = signed_overlay(axes, path.photo, heatmap, reach)
+            choice = textwrap.fill(decision.choice, 32, max_lines=2)
+            axes.set_title(f"{number}. p = {decision.probability:.2f}\n{choice}")
+            rival = textwrap.fill(f"not {decision.rival}", 36, max_lines=2)
+            axes.set_xlabel(f"{rival}\n{_margin_text(decision)}", color="#444444", size=8)
         canvas.suptitle(path.summary)
-        canvas.supxlabel(
-            f"Bright: evidence for the choice over the best other, by {path.cell}.", fontsize=9
+        canvas.colorbar(
+            scale,
+            ax=grid,
+            location="bottom",
+            shrink=0.5,
+            aspect=40,
+            pad=0.02,
+            label=_key_text(path),
         )

@@ -8,6 +8,8 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
@@ -43,6 +45,14 @@ def blended(photo: np.ndarray, heatmap: np.ndarray) -> np.ndarray:
 
 def overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray) -> None:
     axes.imshow(blended(photo, heatmap))
+
+
+def signed_overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray, reach: float) -> Any:
+    """Red above zero and blue below, up to ±`reach`, over a pale photo. Returns the scale."""
+    scale = ScalarMappable(Normalize(-reach, reach), "bwr")
+    pale = 0.45 + 0.55 * photo.mean(axis=2, keepdims=True) / 255
+    axes.imshow(scale.to_rgba(heatmap)[..., :3] * pale)
+    return scale
 
 
 def outline(axes: Axes, boxes: Sequence[Sequence[float]], colour: Any, **style: Any) -> None:

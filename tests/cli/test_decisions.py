@@ -1,0 +1,38 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.samples import NETWORK
+from xaiwsol.jobs.decisions import decisions
+from xaiwsol.models.choice import ModelChoice
+from xaiwsol.report.decisions import draw_path
+
+
+@pytest.fixture
+def decide(xaiwsol, photos):
+    Path("net.py").write_text(NETWORK)
+    model = ModelChoice("net.py:network", input_size=(64, 64))
+    return lambda method: decisions(
+        photos / "val/0.png", model, None, None, method, None, None, True
+    )
+
+
+def test_the_bias_and_the_map_add_up_to_the_margin(decide):
+    path = decide("gradcam")
+    for decision, heatmap in zip(path.decisions, path.maps, strict=True):
+        odds = np.log(decision.probability / decision.rival_probability)
+        assert decision.margin == pytest.approx(odds, abs=1e-6)
+        assert decision.bias + heatmap.sum() == pytest.approx(decision.margin, abs=1e-6)
+    assert path.signed and not decide("fusion").signed
+
+
+def test_a_map_that_is_negative_everywhere_is_drawn_blue(decide):
+    path = decide("gradcam")
+    against = [np.array([[-3.0, -2], [-2, -1]])] * len(path.maps)
+    draw_path(replace(path, maps=against, photo=0 * path.photo + 255), Path("path.png"))
+    pixels = np.asarray(Image.open("path.png"), int)
+    redness = (pixels[..., 0] - pixels[..., 2])[: len(pixels) * 3 // 4]  # above the key
+    assert redness.max() == 0 and (redness < -50).mean() > 0.1
