@@ -5,7 +5,7 @@ from torch import Tensor
 
 from xaiwsol.attribution.program import Step
 
-_ROUNDINGS = 32  # values this many roundings apart are equal
+_ROUNDINGS = 8  # values this many roundings apart are equal
 
 
 class MaxPoolRule:
