@@ -106,7 +106,7 @@ class Layers:
                 if step.name in _MIXES_POSITIONS:
                     return True
                 reached.update(step.outputs)
-        return self.program.output in reached
+        return False
 
     def _drops_patches(self, step: Step, layer: Layer) -> bool:
         if step.name not in ("select", "slice"):
