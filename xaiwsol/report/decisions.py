@@ -49,8 +49,8 @@ def path_table(path: TreePath) -> Table:
             Cell(d.rival, "faint"),
             Cell(f"{d.classes:,}"),
             Cell(f"{d.probability:.3f}"),
-            Cell(f"{d.margin:+.2f}"),
-            Cell("" if d.bias is None else f"{d.bias:+.2f}"),
+            Cell(f"{d.margin:+z.2f}"),
+            Cell("" if d.bias is None else f"{d.bias:+z.2f}"),
         ]
         for d in path.decisions
     ]
@@ -65,8 +65,8 @@ def path_table(path: TreePath) -> Table:
 
 
 def _margin_text(decision: Decision) -> str:
-    text = f"margin {decision.margin:+.2f}"
-    return text if decision.bias is None else f"{text}, of which bias {decision.bias:+.2f}"
+    text = f"margin {decision.margin:+z.2f}"
+    return text if decision.bias is None else f"{text}, of which bias {decision.bias:+z.2f}"
 
 
 def _key_text(path: TreePath) -> str:
@@ -89,7 +89,7 @@ def draw_path(path: TreePath, output: Path) -> None:
     rows, columns = math.ceil(count / _COLUMNS), min(count, _COLUMNS)
     maps = [_enlarged(heatmap, len(path.photo)) for heatmap in path.maps]
     reach = max(float(np.abs(heatmap).max()) for heatmap in maps) or 1
-    with figure(output, 2.4 * max(columns, 3), 3.2 * rows + 1.1) as canvas:
+    with figure(output, 2.4 * max(columns, 3), 3.4 * rows + 1.1) as canvas:
         grid = panels(canvas, rows, columns)
         first, *others = grid.ravel()
         first.imshow(path.photo)
