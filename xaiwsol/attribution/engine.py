@@ -26,7 +26,7 @@ from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
 from xaiwsol.attribution.rules import Gradient, Head
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
-from xaiwsol.models.precision import Unrounded, exactly
+from xaiwsol.models.precision import exactly, unrounded
 
 K = TypeVar("K", bound=Hashable)
 Readings = Mapping[K, tuple[Method, str]]  # each with its layer
@@ -79,7 +79,7 @@ class Engine(Generic[K]):
         }
         self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
         self._forward = reuse_memory(self._program, self._keep).steps
-        with evaluating(module), Unrounded():
+        with evaluating(module), unrounded():
             self._witness = example[0], logits_in(module(example[:1].clone()), 1).flatten()
 
     def _groups(self) -> list[tuple[type[Gradient], dict[int, list[K]]]]:

@@ -11,7 +11,7 @@ from xaiwsol.attribution.kinds import Setup
 from xaiwsol.attribution.program import INPUT, Step, Value, execute, per_axis, record
 from xaiwsol.attribution.rewrite import fold_batch_norms
 from xaiwsol.models.outputs import as_columns, logits_in
-from xaiwsol.models.precision import Unrounded, copied
+from xaiwsol.models.precision import copied, unrounded
 
 _UNSQUASH = {"softmax": torch.log, "log_softmax": lambda z: z, "sigmoid": torch.logit}
 
@@ -22,10 +22,13 @@ class Scores(nn.Module):
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.model, self.head = copied(setup.module).eval(), setup.head
+        for part in self.model.modules():
+            if isinstance(part, nn.RNNBase):  # cuDNN has their gradient only in training
+                part.dropout, part.training = 0.0, True
         self.squash = record(setup.module, setup.example[:1]).squash
 
     def forward(self, images: Tensor) -> Tensor:
-        with Unrounded():
+        with unrounded():
             logits = logits_in(self.model(images), len(images))
         logits = as_columns(_UNSQUASH[self.squash](logits) if self.squash else logits, len(images))
         return self.head(logits) if self.head else logits

@@ -18,7 +18,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import as_columns, check_one_input, logits_in
-from xaiwsol.models.precision import Unrounded
+from xaiwsol.models.precision import unrounded
 
 INPUT = 0
 _IDENTITIES = {"alias", "clone", "contiguous", "dropout", "feature_dropout"}
@@ -269,7 +269,7 @@ def record(module: nn.Module, example: Tensor) -> Program:
                 continue
             hooks.enter_context(part.register_forward_hook(partial(recorder.note_module, name)))
             hooks.enter_context(part.register_forward_pre_hook(partial(recorder.note_entry, name)))
-        with Unrounded(), recorder:
+        with unrounded(), recorder:
             returned = logits_in(module(example), len(example))
     if returned not in recorder.numbers:
         raise InputError("The model's output does not follow from its input by torch's operations.")

@@ -18,6 +18,8 @@ def gives_features(module: nn.Module) -> bool:
     config = getattr(module, "pretrained_cfg", None)
     if not config or not type(module).__module__.startswith("timm."):
         return False
+    if not hasattr(module, "get_classifier"):  # as with features_only=True
+        return False
     network: Any = module
     name = f"{config.get('architecture')}.{config.get('tag')}"
     published = config.get("num_classes", 1)

@@ -14,7 +14,7 @@ from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_siz
 from xaiwsol.models.heads import gives_features, no_classifier
 from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build
 from xaiwsol.models.outputs import check_one_input, logits_in
-from xaiwsol.models.precision import Unrounded, exactly
+from xaiwsol.models.precision import exactly, unrounded
 from xaiwsol.models.trained_with import as_trained
 from xaiwsol.models.weight_files import WeightFile, open_weights
 from xaiwsol.models.weights import find_weights, load_weights
@@ -145,7 +145,7 @@ def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -
 
     def logits(images: int, way_out: str) -> Tensor:
         try:
-            with exactly(), Unrounded(), running(spec):
+            with exactly(), unrounded(), running(spec):
                 output = module(preprocessing.blank(images))
         except InputError as error:
             raise InputError(f"{error}\n{way_out}") from error

@@ -1,8 +1,9 @@
 """Computing in float32 or better, whatever torch's flags and the model ask for."""
 
 import copy
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from threading import Lock
 from typing import Any
 
@@ -79,9 +80,15 @@ def exactly() -> Iterator[None]:
         yield
 
 
-class Unrounded(TorchFunctionMode):
-    """Runs a model's code without its own autocast regions and casts to half precision."""
+@contextmanager
+def unrounded() -> Iterator[None]:
+    """For a model's own code: uncompiled, and without its autocast and casts to half precision."""
+    compiled = "torch._dynamo" in sys.modules  # or asking would import the compiler
+    with torch.compiler.set_stance("force_eager") if compiled else nullcontext(), _Unrounded():
+        yield
 
+
+class _Unrounded(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (Tensor.half, Tensor.bfloat16):
             func = Tensor.float
@@ -106,5 +113,5 @@ def copied(module: nn.Module) -> nn.Module:
         for value in vars(part).values()
         if isinstance(value, Tensor) and not value.is_leaf
     }
-    with torch.inference_mode(False):
+    with torch.inference_mode(False), torch.no_grad():
         return copy.deepcopy(module, computed)
