@@ -147,7 +147,7 @@ def test_the_nbdt_packages_leaves_find_their_classes(tmp_path, key):
         (["ra", "rb"], {}, ["a", "z"], "'B' where the model has 'z'"),
         (["ra", "rx", "rb"], {}, ["c", "b", "a"], "'X' where the model has 'c'"),
         (["ra", "rb"], {"a": {"class_index": 1}}, None, "no class_index for 'B'"),
-        (["ra", "rb"], {n: {"class_index": "1"} for n in "ab"}, None, "must number its classes"),
+        (["ra", "rb"], {n: {"class_index": "one"} for n in "ab"}, None, "must number its classes"),
         ([(f"n{n}", f"n{n + 1}") for n in range(501)] + [("n0", "a")], {}, None, "500 levels"),
     ],
 )

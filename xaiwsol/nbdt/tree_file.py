@@ -163,6 +163,8 @@ def _stated_indices(leaves: Sequence[_Node]) -> list[int]:
     indices = []
     for leaf in leaves:
         index = leaf.class_index
+        if isinstance(index, str) and index.isdecimal() and len(index) < 10:
+            index = int(index)
         if not isinstance(index, int | float) or not 0 <= index < len(leaves) or index % 1:
             raise _TreeError(
                 f"must number its classes from 0 to {len(leaves) - 1}, and {leaf} has {index!r}."
