@@ -85,15 +85,22 @@ def _from_timm(spec: str, pretrained: bool, size: Size | None) -> Network:
         raise unknown("model", spec, published)
     config = timm.get_pretrained_cfg(spec)
     options: dict[str, Any] = {}
-    if size and config and config.fixed_input_size:
+    if size and config and config.fixed_input_size and size != tuple(config.input_size[1:]):
         options["img_size"] = size
     # The hub would be asked for a newer file first, and a node with no network waits on that.
     if pretrained and config and config.hf_hub_id and not config.hf_hub_filename:
         cached = try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
         if isinstance(cached, str):
             options["pretrained_cfg_overlay"] = {"file": cached, "custom_load": False}
-    with _downloading(spec):
-        module: Any = timm.create_model(spec, pretrained=pretrained, **options)
+    try:
+        with _downloading(spec):
+            module: Any = timm.create_model(spec, pretrained=pretrained, **options)
+    except (TypeError, AssertionError) as error:
+        if "img_size" not in options:
+            raise
+        raise UsageError(
+            f"timm cannot build {spec} for that input size ({error}). Leave out --input-size."
+        ) from error
     subset = infer_imagenet_subset(module)
     return Network(
         module,
