@@ -1,0 +1,63 @@
+"""`intervals.py WORKSPACE RUN...`: how often intervals hold the truth, on real maps.
+
+The runs' samples stand for all photos. Small sets are drawn from them with replacement, and each
+interval is held against the score of the whole. Differences are from the first run.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.score import with_scorer
+from xaiwsol.scoring.intervals import Bootstrap
+from xaiwsol.scoring.metrics import METRICS, Variant, measure, pixel_precision
+from xaiwsol.scoring.outcomes import Outcomes
+from xaiwsol.store.workspace import Workspace
+
+TRIALS = 1000
+BY_SAMPLE = "top", "iou_largest", "iou_all", "distance", "rank", "pixels"
+
+
+def drawn(arrays, rows, variant):
+    """The outcomes of those rows, and their score."""
+    ids = dict.fromkeys(("image", "pixel_image"), np.arange(len(rows)))
+    if variant.metric == "pxap":
+        pixels = arrays["pixels"][rows]
+        return Outcomes({"pixels": pixels} | ids), float(pixel_precision(pixels.sum(0)))
+    chosen = {name: arrays[name][rows] for name in BY_SAMPLE[:-1] if len(arrays.get(name, ()))}
+    return (outcomes := Outcomes(chosen | ids)), measure(variant, outcomes).value
+
+
+def coverage(runs, variant, size):
+    """In percent: for each run's score, and for each difference from the first."""
+    count = len(runs[0]["pixels" if variant.metric == "pxap" else "top"])
+    truths = [drawn(run, np.arange(count), variant)[1] for run in runs]
+    bootstrap = Bootstrap(variant, drawn(runs[0], np.zeros(size, int), variant)[0])
+    random, held = np.random.default_rng(size), np.zeros((2, len(runs)))
+    for _ in range(TRIALS):
+        rows = random.integers(0, count, size)
+        estimates = [bootstrap.estimate(variant, *drawn(run, rows, variant)) for run in runs]
+        for column, (estimate, truth) in enumerate(zip(estimates, truths, strict=True)):
+            (low, high), (lower, higher) = (
+                estimate.interval(),
+                estimate.minus(estimates[0]).interval,
+            )
+            held[:, column] += low <= truth <= high, lower <= truth - truths[0] <= higher
+    return 100 * held[0] / TRIALS, 100 * held[1, 1:] / TRIALS
+
+
+def read(scorer):
+    results = [scorer.result(name) for name in sys.argv[2:]]
+    results.append(scorer.results.find(results[0].baseline("center")))
+    return [(result, scorer.results.arrays(result)) for result in results]
+
+
+if __name__ == "__main__":
+    stored = with_scorer(Workspace(Path(sys.argv[1])), False, Monitor(), read)
+    for metric in METRICS:
+        runs = [arrays for result, arrays in stored if metric not in result.unavailable]
+        for size in (30, 100, 500) if runs else ():
+            scores, differences = coverage(runs, Variant.of(metric), size)
+            print(f"{metric:9} {size:4}  scores {scores}  differences {differences}", flush=True)
