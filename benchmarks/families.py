@@ -89,7 +89,7 @@ def main(names):
         start = time.perf_counter()
         xaiwsol.attribute(model, x[:1])
         single = time.perf_counter() - start
-        layers, start = check_cells(model, x[:1], CELLS), time.perf_counter()
+        layers, start = check_cells(model, x[:1], CELLS, print), time.perf_counter()
         theirs = captum_grid(model, x[:4], layers)
         slow = (time.perf_counter() - start) / 4
         a, b = maps[CELLS[0]][0], theirs[str(CELLS[0])][0, 0].numpy()

@@ -25,8 +25,9 @@ from xaiwsol.data import images
 from xaiwsol.data.folders import Labelled
 from xaiwsol.data.samples import Sample
 from xaiwsol.memory import keep_freed_memory
-from xaiwsol.models.devices import choose_device, full_precision
+from xaiwsol.models.devices import choose_device
 from xaiwsol.models.networks import IMAGENET
+from xaiwsol.models.precision import full_precision
 from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.store.heatmaps import Description, HeatmapStore
 from xaiwsol.store.identity import Identity

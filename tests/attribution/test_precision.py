@@ -107,3 +107,11 @@ def test_autocast_and_autograd_modes_change_nothing(network, around):
     with around():
         maps = xaiwsol.attribute(network(activation=nn.SiLU), X.clone(), METHODS, 3)
     np.testing.assert_equal(maps, expected)
+
+
+@newer_flags
+def test_a_models_own_cudnn_flags_work_and_leave_tf32_off():
+    with full_precision(), torch.backends.cudnn.flags(enabled=False):
+        assert not torch.backends.cudnn.enabled
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.enabled

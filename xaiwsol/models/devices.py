@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import torch
 
 from xaiwsol.errors import InputError, UsageError
-from xaiwsol.models.precision import full_precision as full_precision
 from xaiwsol.team import ALONE, Team
 from xaiwsol.threads import processes_here
 

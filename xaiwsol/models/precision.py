@@ -45,6 +45,7 @@ class _Flags:
             on_gpu = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul
             for owner in (backends, *on_gpu, mkldnn.conv, mkldnn.rnn, mkldnn.matmul):
                 self._set(owner, "fp32_precision", "ieee")
+            self._set(cudnn, "flags", _cudnn_flags)
             return
         self._set(cudnn, "allow_tf32", False)
         if getattr(mkldnn, "allow_tf32", None):
@@ -53,6 +54,16 @@ class _Flags:
             torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
         )
         torch.set_float32_matmul_precision("highest")
+
+
+@contextmanager
+def _cudnn_flags(enabled: bool = False, *_: object, **__: object) -> Iterator[None]:
+    """For a model's or plug-in's code. torch's own refuses the newer flags, and turns TF32 on."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, enabled
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before
 
 
 _FLAGS = _Flags()
