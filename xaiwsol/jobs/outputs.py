@@ -67,7 +67,8 @@ def check_outputs(
 
 
 def model_files(model: ModelChoice) -> list[Path | None]:
-    return [code_file(model.spec), model.weights, model.classes]
+    weights, _ = model.weights_source or (None, "")
+    return [code_file(model.spec), weights, model.classes]
 
 
 def annotation_files(annotations: "Annotations | None") -> list[Path | None]:

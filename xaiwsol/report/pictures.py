@@ -27,7 +27,11 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
         canvas = Figure((width, height), layout="constrained")
         yield canvas
         with atomic(path) as temporary:
-            canvas.savefig(temporary, dpi=110)
+            # By this `check_outputs` tells an earlier figure from a photo.
+            made = (
+                {"Software": "xaiwsol, with Matplotlib"} if path.suffix.lower() == ".png" else None
+            )
+            canvas.savefig(temporary, dpi=110, metadata=made)
 
 
 def panels(canvas: Figure, rows: int, columns: int) -> Any:
