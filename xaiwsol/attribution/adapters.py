@@ -19,7 +19,7 @@ from xaiwsol.attribution.modules import Layered, Scores
 from xaiwsol.attribution.operations import Kind, kind
 from xaiwsol.attribution.program import Program
 from xaiwsol.errors import InputError
-from xaiwsol.plugins import running
+from xaiwsol.plugins import imports_hash, running
 
 _AT_ONCE = 5  # perturbed copies of an image in one pass
 
@@ -183,4 +183,9 @@ def users_method(function: Callable[..., Any], spec: str) -> Procedure:
     module = inspect.getmodule(function)
     source = Path(file).read_bytes() if (file := getattr(module, "__file__", None)) else b""
     summary = (inspect.getdoc(function) or "").partition("\n")[0]
-    return Procedure(build, About(summary, spec, ""), code=hashlib.sha256(source).hexdigest()[:24])
+    return Procedure(
+        build,
+        About(summary, spec, ""),
+        code=hashlib.sha256(source).hexdigest()[:24],
+        imports=imports_hash(module) if module else None,
+    )

@@ -36,19 +36,16 @@ def check_cells(
     module: nn.Module,
     image: Tensor,
     cells: Sequence[Cell],
-    note: Callable[[str], None] | None = None,
+    note: Callable[[str], None],
 ) -> dict[Cell, Layer]:
     """The cells that can be made, each with its layer. `note` is told of the others.
 
     It refuses at once what was asked for by name and cannot be made.
     """
     layers, notes = select_cells(record(module, image), image, cells)
-    if note:
-        remarks = (
-            c.method.remark(module, image) for c in layers if isinstance(c.method, Procedure)
-        )
-        for text in filter(None, [*notes, *remarks]):
-            note(text)
+    remarks = (c.method.remark(module, image) for c in layers if isinstance(c.method, Procedure))
+    for text in filter(None, [*notes, *remarks]):
+        note(text)
     return layers
 
 

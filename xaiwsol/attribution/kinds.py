@@ -29,6 +29,7 @@ class Method:
     layers: tuple[str, ...] = ("0", "1", "2", "3", "4")  # unless others are asked for
     at_input: Recipe | None = None  # where layer 0 is the input, and not the first convolution
     gradient_only: bool = False  # its map is constant where `g` is, as behind global pooling
+    revision: int = 1  # raise it when the maps change
 
 
 class Setup(NamedTuple):
@@ -47,4 +48,7 @@ class Procedure:
     remark: Callable[[nn.Module, Tensor], str | None] = lambda *_: None  # on its recipe for a model
     reentrant: bool = False  # whether two batches may run at once
     slow: bool = False  # a batch would take minutes, so each image is a batch of its own
-    code: str | None = None  # a hash of a user's code, which may change under the same name
+    revision: int = 1  # raise it when the maps change
+    # Hashes of a user's file and of those that it imports, which may change under the same name.
+    code: str | None = None
+    imports: str | None = None

@@ -26,13 +26,13 @@ def induce_tree(
     """Cluster a model's classes into a decision tree."""
     import rich
 
-    from xaiwsol.cli.output import write
+    from xaiwsol.cli.output import Stderr, write
     from xaiwsol.jobs.outputs import check_outputs, model_files
     from xaiwsol.jobs.trees import induce_tree
     from xaiwsol.report.trees import DRAWINGS, tree_top
 
     check_outputs(options.workspace(), [output, draw], model_files(model))
-    hierarchy = induce_tree(model, output, overwrite)
+    hierarchy = induce_tree(model, output, overwrite, Stderr())
     if draw:
         write(DRAWINGS[draw.suffix.lower()](hierarchy), draw)
     rich.print(tree_top(hierarchy, depth))
@@ -130,7 +130,7 @@ def finetune(form: str, **asked: Any) -> None:
 )
 @click.option("--class", "target", metavar="CLASS", help="[default: the tree's prediction]")
 @click.option("--method", default="gradcam", metavar="M", help="Any method of `attribute`.")
-@click.option("--layer", default="4", metavar="L", help="Its layer.")
+@click.option("--layer", metavar="L", help="Its layer, if it takes one.  [default: 4]")
 @options.device_option
 @options.format_option("table", "json")
 @click.option(

@@ -75,7 +75,7 @@ def attribute(
         identity = Identity(
             request.frame, photos=witnesses({image: photos[image] for image in ids})
         )
-        plans += explainer.plans(name, identity, origin)
+        plans += explainer.plans(name, identity, origin, monitor)
         monitor.note(str(explainer))
     if team.size > 1:
         team.agree("images or truth", (request.shard, Truth(samples).file_name))

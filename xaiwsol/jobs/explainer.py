@@ -13,6 +13,7 @@ from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.kinds import Procedure
 from xaiwsol.attribution.methods import Cell, choose_cells
 from xaiwsol.attribution.program import record
+from xaiwsol.attribution.revisions import revision
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
 from xaiwsol.data.text import read_bytes
@@ -69,7 +70,7 @@ class Explainer:
             f"{model.preprocessing}."
         )
         assumed = " The model does not state these, so they are ImageNet's: check --mean and --std."
-        return text + assumed if model.assumed_preprocessing else text
+        return "\n".join([text + assumed * model.assumed_preprocessing, *model.notes])
 
     def _class_of(self, label: str) -> int:
         try:
@@ -80,7 +81,7 @@ class Explainer:
                 "--labels, or name the model's classes with --classes."
             ) from None
 
-    def plans(self, name: str, identity: Identity, origin: Origin) -> list[Plan]:
+    def plans(self, name: str, identity: Identity, origin: Origin, monitor: Monitor) -> list[Plan]:
         model = self.classifier
         identity = replace(
             identity,
@@ -94,12 +95,12 @@ class Explainer:
         target = model.classes.name(self.target) if isinstance(self.target, int) else None
         origin = replace(origin, model=model.name, target=target)
         plans = []
-        for cell, layer in check_cells(model.module, self.blank, self.cells).items():
-            own = replace(identity, method=cell.name)
+        for cell, layer in check_cells(model.module, self.blank, self.cells, monitor.note).items():
+            own = replace(identity, method=cell.name, revision=revision(cell, layer, self._program))
             if cell.layer:
                 own = replace(own, layer=cell.layer, activation=self._hashes[layer.value])
             if isinstance(cell.method, Procedure):
-                own = replace(own, code=cell.method.code)
+                own = replace(own, code=cell.method.code, imports=cell.method.imports)
             description = Description(
                 f"{name}/{cell}", own, replace(origin, module=layer.module), model.classes
             )

@@ -52,7 +52,9 @@ def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dic
     device = _device(asked.device, team)
     keep_freed_memory()
     torch.backends.cudnn.deterministic = True
-    classifier = load_classifier(asked.model)
+    classifier = load_classifier(asked.model, for_training=True)
+    for note in classifier.notes:
+        monitor.note(note)
     if not (keeps_head := _has_classes(classifier, list(train))):
         classifier = replace(classifier, classes=Classes([[name] for name in train]), tree=None)
     hierarchy = team.from_leader(lambda: load_tree(asked.tree, classifier) if asked.tree else None)
