@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from xaiwsol.data.ids import PHOTO_SUFFIXES, Ids
 from xaiwsol.data.samples import Size
 from xaiwsol.data.text import clean_id
+from xaiwsol.data.walk import walk
 from xaiwsol.errors import InputError, some
 
 MAX_PIXELS = 2**28
@@ -25,18 +26,11 @@ def find_files(root: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> dict[s
     if root.is_file():
         return {clean_id(root.name): root}
     found = {}
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        base, real = Path(folder), Path(folder).resolve()
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX"))
-            and not real.is_relative_to((base / name).resolve())
-        ]
-        prefix = base.relative_to(root).as_posix()
+    for folder, names in walk(root):
+        prefix = folder.relative_to(root).as_posix()
         for name in names:
-            if not name.startswith(".") and name[name.rfind(".") :].lower() in suffixes:
-                found[clean_id(f"{prefix}/{name}")] = base / name
+            if name[name.rfind(".") :].lower() in suffixes:
+                found[clean_id(f"{prefix}/{name}")] = folder / name
     return dict(sorted(found.items()))
 
 
