@@ -2,23 +2,30 @@
 
 import io
 import os
+import struct
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
+from xaiwsol.data import pillow_limit
 from xaiwsol.data.ids import PHOTO_SUFFIXES, Ids
+from xaiwsol.data.limits import MAX_PIXELS, check_pixels
+from xaiwsol.data.orientation import Turn, turn_of
 from xaiwsol.data.samples import Size
 from xaiwsol.data.text import clean_id
+from xaiwsol.data.tones import Tones, as_rgb
 from xaiwsol.data.walk import walk
 from xaiwsol.errors import InputError, some
 
-MAX_PIXELS = 2**28
-# Pillow warns from 89 megapixels, and phones take 200.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+class Header(NamedTuple):
+    size: Size  # of the upright photo
+    turn: Turn
 
 
 def find_files(root: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> dict[str, Path]:
@@ -78,13 +85,6 @@ def locate(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> di
     return paths
 
 
-def check_pixels(size: Size, name: object) -> None:
-    if size[0] * size[1] > MAX_PIXELS:
-        raise InputError(
-            f"{name} has {size[0]}×{size[1]} pixels, over the limit of {MAX_PIXELS:,}. Shrink it."
-        )
-
-
 def checksum(content: bytes) -> int:
     return zlib.crc32(content)
 
@@ -92,55 +92,53 @@ def checksum(content: bytes) -> int:
 @contextmanager
 def opened(source: Path | io.BytesIO, name: object) -> Iterator[Image.Image]:
     try:
-        with Image.open(source) as photo:
+        # Given a path, Pillow maps an uncompressed TIFF into memory at its turned size.
+        with (
+            source.open("rb") if isinstance(source, Path) else nullcontext(source) as file,
+            pillow_limit.lifted(),
+            Image.open(file) as photo,
+        ):
             check_pixels(photo.size, name)
             yield photo
     except InputError:
         raise
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is not an image.") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise InputError(f"{name} is over the limit of {MAX_PIXELS:,} pixels. Shrink it.") from None
+    except (OSError, SyntaxError, ValueError, struct.error) as error:
         raise InputError(f"{name} cannot be read: {error}.") from None
 
 
-def decode(source: bytes | Path, name: object) -> Image.Image:
+def decode(source: bytes | Path, name: object, tones: Tones | None = None) -> Image.Image:
     """The photo upright and in RGB, with its true tones."""
     with opened(source if isinstance(source, Path) else io.BytesIO(source), name) as photo:
-        return upright_rgb(photo)
+        return upright_rgb(photo, tones, name)
 
 
-def load(path: Path) -> Image.Image:
-    return decode(path, path)
+def load(path: Path, tones: Tones | None = None) -> Image.Image:
+    return decode(path, path, tones)
 
 
-def load_as_stored(path: Path) -> Image.Image:
+def load_as_stored(path: Path, tones: Tones | None = None) -> Image.Image:
+    return header(path).turn.back.picture(load(path, tones))
+
+
+def header(path: Path) -> Header:
     with opened(path, path) as photo:
-        return photo.convert("RGB")
+        turn, stored = turn_of(photo), photo.size
+        if tags := getattr(photo, "tag_v2", None):  # Pillow may give a TIFF's size already turned
+            stored = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+        return Header(turn.size(stored), turn)
 
 
-def header(path: Path) -> tuple[Size, int]:
-    """The upright photo's width and height, and its EXIF orientation."""
-    with opened(path, path) as photo:
-        # Pillow would decode a whole PNG in search of a tag that comes after the pixels.
-        exif = Image.Image.getexif(photo)
-        orientation = exif.get(ExifTags.Base.Orientation, 1)
-        turned = orientation in (5, 6, 7, 8) and photo.format != "TIFF"  # which Pillow has turned
-        return (photo.height, photo.width) if turned else photo.size, orientation
-
-
-def turn_upright(photo: Image.Image) -> None:
-    ImageOps.exif_transpose(photo, in_place=True)
-
-
-def upright_rgb(photo: Image.Image) -> Image.Image:
-    turn_upright(photo)
-    if photo.mode[0] in "IF":  # Pillow would clip these to white or black
-        values = np.asarray(photo)
-        white = next((top for top in (1, 255) if photo.mode == "F" and values.max() <= top), 65535)
-        photo = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    elif photo.has_transparency_data:  # as a viewer shows it
-        photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return photo if photo.mode == "RGB" else photo.convert("RGB")
+def upright_rgb(
+    photo: Image.Image, tones: Tones | None = None, name: object = "A photo"
+) -> Image.Image:
+    """The photo as `decode` gives it. The given one is loaded, and else left as it is."""
+    shown = as_rgb(photo, tones, name)
+    photo.load()
+    return turn_of(photo).picture(shown)
 
 
 def resized(photo: Image.Image, height: int, width: int) -> np.ndarray:

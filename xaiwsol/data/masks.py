@@ -9,6 +9,7 @@ import numpy as np
 
 from xaiwsol.data import images
 from xaiwsol.data.listed import Bitmap
+from xaiwsol.data.orientation import turn_of
 from xaiwsol.data.samples import Size
 
 
@@ -22,8 +23,9 @@ def _framed(pixels: np.ndarray, side: int) -> Bitmap:
 
 def from_file(path: Path, side: int) -> Bitmap:
     with images.opened(path, path) as picture:
-        images.turn_upright(picture)
-        if picture.format == "JPEG":
+        picture.load()
+        lossy, picture = picture.format == "JPEG", turn_of(picture).picture(picture)
+        if lossy:
             return _framed(np.asarray(picture.convert("L")) > 127, side)
         if len(picture.getbands()) == 1 and picture.mode != "P":
             return _framed(np.asarray(picture) != 0, side)

@@ -9,11 +9,9 @@ from xaiwsol.data import images, masks
 from xaiwsol.data.ids import names_a_photo
 from xaiwsol.data.labels import mapped
 from xaiwsol.data.listed import Bitmap, Listed, error_at
+from xaiwsol.data.orientation import NO_TURN
 from xaiwsol.data.samples import FRAME, Box, Sample, Size, box_fault
 from xaiwsol.errors import InputError
-
-# EXIF's quarter turns swap the axes, and then mirror x, y or both.
-_MIRRORS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
 def as_samples(
@@ -30,9 +28,9 @@ def as_samples(
     ]
     drawn_at = next((bitmap.size for bitmap in bitmaps if bitmap), None)
     try:
-        actual, orientation = images.header(photo) if photo else (None, 1)
+        actual, turn = images.header(photo) if photo else (None, NO_TURN)
     except InputError:  # it is named when it is to be decoded, and costs only itself
-        actual, orientation = None, 1
+        actual, turn = None, NO_TURN
     size = item.size or (
         drawn_at if drawn_at and (not actual or drawn_at == actual[::-1]) else actual
     )
@@ -51,12 +49,12 @@ def as_samples(
 
     mirrors = None
     if actual and size != actual and size == actual[::-1]:
-        if orientation not in _MIRRORS:
+        if not turn.swaps:
             raise error_at(
                 item.place,
                 f"{item.image} is {actual[0]}×{actual[1]}, so its width and height are swapped",
             )
-        mirrors = _MIRRORS[orientation] if upright else None
+        mirrors = turn[1:] if upright else None
 
     found = []
     for instance, bitmap in zip(item.instances, bitmaps, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xaiwsol.data import masks
-from xaiwsol.data.images import check_pixels
+from xaiwsol.data.limits import check_pixels
 from xaiwsol.data.listed import Bitmap, Instance, Listed, Place, error_at, own_number
 from xaiwsol.data.samples import Size
 from xaiwsol.data.text import clean_id, read_json
