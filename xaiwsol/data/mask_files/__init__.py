@@ -1,0 +1,1 @@
+"""Masks that are picture files, read by what their values mean."""

@@ -1,0 +1,53 @@
+"""Telling a mask's soft edges from its class numbers: only the numbers fill areas."""
+
+from enum import Enum, auto
+
+import cv2
+import numpy as np
+
+
+class Look(Enum):
+    BINARY = auto()  # one value at most besides zero
+    SOFT = auto()
+    NUMBERS = auto()
+    # Thin lines of a few values, which are edges or tiny objects. The other files may tell.
+    RATHER_SOFT = auto()
+    RATHER_NUMBERS = auto()
+    EITHER = auto()
+
+
+def distinct(pixels: np.ndarray) -> np.ndarray:
+    """The values in order. A mask has long runs, so this is much quicker than sorting it."""
+    line = pixels.ravel()
+    return np.unique(np.append(line[1:][line[1:] != line[:-1]], line[0]))
+
+
+def ranked(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values in order, and each pixel's place among them."""
+    values = distinct(pixels)
+    if pixels.dtype == np.uint8:
+        return values, cv2.LUT(pixels, values.searchsorted(np.arange(256)).astype(np.uint8))
+    return values, values.searchsorted(pixels).astype(np.min_scalar_type(len(values)))
+
+
+def look_of(values: np.ndarray, ranks: np.ndarray) -> tuple[Look, int]:
+    """What the mask looks like, and the value of a pixel that a soft one covers fully."""
+    peak = int(values[-1])
+    if np.count_nonzero(values) < 2:
+        return Look.BINARY, peak
+    levels, square = ranks.astype(np.float32) if ranks.itemsize > 2 else ranks, np.ones((3, 3))
+    flat = ranks[cv2.erode(levels, square) == cv2.dilate(levels, square)]
+    fills_area = np.zeros(len(values), bool)
+    if flat.size:
+        fills_area[distinct(flat)] = True
+    between = (values != 0) & (values != peak)
+    count, areas, greatest = between.sum(), fills_area[between].sum(), values[between].max()
+    full = 255 if peak <= 255 else 65535
+    top = peak if fills_area[-1] else full
+    if values[0] < 0 or (areas and count < 16) or 2 * areas >= count:
+        return Look.NUMBERS, top
+    if 2 * peak < full:
+        return Look.RATHER_NUMBERS, top
+    if greatest < 32 or (count == 1 and greatest in (127, 128)):  # by void; or a trimap's band
+        return Look.EITHER, top
+    return Look.SOFT if count > 3 else Look.RATHER_SOFT, top
