@@ -1,0 +1,77 @@
+"""A mask file, reduced to what any reading of its values needs."""
+
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from xaiwsol.data import images
+from xaiwsol.data.listed import Bitmap
+from xaiwsol.data.mask_files.looks import Look, look_of, ranked
+from xaiwsol.data.mask_files.pixels import pixel_values
+from xaiwsol.data.mask_files.values import MaskValues
+from xaiwsol.data.orientation import NO_TURN, turn_of
+from xaiwsol.data.samples import Size
+from xaiwsol.errors import InputError
+
+_MOST_VALUES = 2**16 - 1
+
+
+class Drawing(NamedTuple):
+    path: Path
+    size: Size
+    turned: bool  # upright, by a tag of its own
+    look: Look
+    top: int  # the value of a pixel that a soft mask covers fully
+    values: np.ndarray  # in order
+    boxes: np.ndarray  # around each value's pixels
+    ranks: bytes  # each frame pixel's place among the values, compressed
+
+    def bitmap(self, chosen: np.ndarray, side: int, _size: Size) -> Bitmap:
+        """The pixels of the values at which `chosen` is true."""
+        ranks: np.ndarray = np.frombuffer(zlib.decompress(self.ranks), _rank_type(self.values))
+        box = None
+        if len(boxes := self.boxes[chosen]):
+            (x0, y0), (x1, y1) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
+            box = x0, y0, x1, y1
+        return Bitmap(chosen.take(ranks).reshape(side, side), self.size, box)
+
+
+def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
+    with images.opened(path, path) as picture:
+        picture.load()
+        turn = turn_of(picture)
+        pixels = np.ascontiguousarray(turn.pixels(pixel_values(picture, told, path)))
+    values, ranks = ranked(pixels)
+    if len(values) > 256 and look_of(values, ranks)[0] is Look.SOFT and not told:
+        values, ranks = ranked((pixels >> 8).astype(np.uint8))  # each value costs a box
+    if len(values) > _MOST_VALUES:
+        raise InputError(f"{path} has {len(values):,} values, over the limit of {_MOST_VALUES:,}.")
+    framed = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
+    return Drawing(
+        path,
+        (pixels.shape[1], pixels.shape[0]),
+        turn != NO_TURN,
+        *look_of(values, ranks),
+        values.astype(np.int64),
+        _boxes(ranks, len(values)),
+        zlib.compress(framed.astype(_rank_type(values)).tobytes(), 1),
+    )
+
+
+def _rank_type(values: np.ndarray) -> type:
+    return np.uint8 if len(values) <= 256 else np.uint16
+
+
+def _boxes(ranks: np.ndarray, count: int) -> np.ndarray:
+    if count <= 8:  # quicker, and without SciPy's import
+        extents = [cv2.boundingRect((ranks == rank).view(np.uint8)) for rank in range(count)]
+        return np.array(
+            [(x, y, x + width, y + height) for x, y, width, height in extents], np.int32
+        )
+    from scipy.ndimage import find_objects
+
+    spans = find_objects(ranks + np.uint16(1))
+    return np.array([(xs.start, ys.start, xs.stop, ys.stop) for ys, xs in spans], np.int32)
