@@ -7,23 +7,13 @@ from PIL import Image
 from scipy.io import savemat
 from skimage.measure import points_in_poly
 
+from tests.data.files import read, write
 from tests.samples import BOXES, IDS, SIZE
 from xaiwsol.data import images, masks
-from xaiwsol.data.annotations import Annotations, read_annotations
 from xaiwsol.errors import InputError
 
 WIDTH, HEIGHT = SIZE
 ROWS = list(zip(IDS, BOXES, strict=True))
-
-
-def read(path, photos=None, labels=None, **options):
-    return read_annotations(Annotations(path, labels), photos, **options)
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", newline="")
-    return path
 
 
 def filled(box):
@@ -157,7 +147,7 @@ def test_polygons_hold_the_pixels_whose_centres_they_hold():
     for corners in range(3, 12):
         polygon = rng.uniform(-5, 45, (corners, 2))
         assert (
-            masks.from_polygons([polygon], (40, 40), 40).pixels.ravel()
+            masks.from_polygons([polygon], 40, (40, 40)).pixels.ravel()
             == points_in_poly(centres, polygon)
         ).all()
 
@@ -219,6 +209,7 @@ def test_boxes_stay_on_their_objects_in_turned_photos(tmp_path, orientation):
     [
         ("0.png,50,5,10,30", "line 3: .* is inverted"),
         ("0.png,90,5,99,30", "line 3: .* lies outside"),
+        ("0.png,-400,-300,50,50", "line 3: .* starts far outside"),
         ("0.png,0,0,300,200", "line 3: .* another size"),
         ("0.png,0.1,0.1,0.5,0.5", "line 3: .* fractions"),
         ("0.png,5,5,10,30,60,80", "line 3: .* swapped"),

@@ -174,14 +174,19 @@ model_options = together(
 
 
 def annotation_options(text: str, required: bool = False) -> Callable[[F], F]:
-    def build(path: Path | None, labels: Path | None) -> Any:
+    def build(
+        path: Path | None, labels: Path | None, split: str | None, mask_values: str | None
+    ) -> Any:
         if path is None:
-            if labels:
-                raise click.UsageError("--labels needs --annotations.")
+            given = {"--labels": labels, "--split": split, "--mask-values": mask_values}
+            if names := [name for name, value in given.items() if value is not None]:
+                raise click.UsageError(f"{names[0]} needs --annotations.")
             return None
         from xaiwsol.data.annotations import Annotations
+        from xaiwsol.data.mask_files.values import MaskValues
 
-        return Annotations(path, labels)
+        values = None if mask_values is None else MaskValues.parse(mask_values)
+        return Annotations(path, labels, split, values)
 
     return together(
         click.option("--annotations", type=EXISTING, required=required, help=text),
@@ -190,7 +195,17 @@ def annotation_options(text: str, required: bool = False) -> Callable[[F], F]:
             type=FILE,
             help="A table of label,class that maps the labels to the model's classes.",
         ),
-        _bundle("annotations", build, "annotations", "labels"),
+        click.option(
+            "--split",
+            type=click.Choice(["train", "val", "test", "all"], case_sensitive=False),
+            help="Which of the data set's images to take.  [default: test, else val]",
+        ),
+        click.option(
+            "--mask-values",
+            metavar="ROLE=V,…",
+            help="What the values in mask files mean, as in object=1,ignore=3.",
+        ),
+        _bundle("annotations", build, "annotations", "labels", "split", "mask_values"),
     )
 
 

@@ -5,29 +5,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from xaiwsol.data import images
-from xaiwsol.data.formats import caltech, coco, cub, mask_folder, tables, voc, wsol, yolo
-from xaiwsol.data.ids import PHOTO_SUFFIXES, Ids
-from xaiwsol.data.labels import read_label_map
+from xaiwsol.data.formats import mask_folder
+from xaiwsol.data.ids import Ids
+from xaiwsol.data.labels import mapped, read_label_map
+from xaiwsol.data.layouts import Reader, reader_of
+from xaiwsol.data.limits import MAX_ID_LENGTH, MAX_OBJECTS
 from xaiwsol.data.listed import Listed, error_at
-from xaiwsol.data.placing import as_samples
+from xaiwsol.data.mask_files.objects import read_mask_files
+from xaiwsol.data.mask_files.values import MaskValues
+from xaiwsol.data.orientation import NO_TURN
+from xaiwsol.data.placing import Placing, as_samples, check_sized, shows_stored_pixels
 from xaiwsol.data.samples import FRAME, Sample
-from xaiwsol.errors import InputError, some
+from xaiwsol.data.splits import in_split
+from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.threads import batched, ordered_map
 
-Reader = Callable[[Path, Path | None], list[Listed]]
-_LAYOUTS = wsol, cub, caltech
-_FILES: dict[str, Reader] = {
-    ".json": coco.read,
-    ".xml": voc.read,
-    ".csv": tables.read,
-    ".tsv": tables.read,
-    ".txt": tables.read,
-}
-_FOLDERS: dict[str, Reader] = {".xml": voc.read, ".txt": yolo.read}
 _USUAL_PHOTO_FOLDERS = "images", "JPEGImages", "101_ObjectCategories", "val"
 
 
@@ -35,43 +31,17 @@ _USUAL_PHOTO_FOLDERS = "images", "JPEGImages", "101_ObjectCategories", "val"
 class Annotations:
     path: Path
     labels: Path | None = None  # a table from the labels to the model's classes
+    split: str | None = None  # train, val, test or all; by default the held-out images
+    mask_values: MaskValues | None = None
 
     @cached_property
     def reader(self) -> Reader:
-        return _reader(self.path)
+        return reader_of(self.path)
 
     @property
     def mask_folder(self) -> Path | None:
         """Its pictures must not be taken for the photos."""
         return self.path if self.reader is mask_folder.read else None
-
-
-def _reader(path: Path) -> Reader:
-    for layout in _LAYOUTS:
-        if layout.recognizes(path):
-            return layout.read
-    if path.is_file():
-        if reader := _FILES.get(path.suffix.lower()):
-            return reader
-        raise InputError(
-            f"{path} is no known kind of annotation file. Give JSON, XML or CSV, or a folder."
-        )
-    counts = Counter(
-        file.suffix.lower() for file in images.find_files(path, {*_FILES, *PHOTO_SUFFIXES}).values()
-    )
-    pictures = sum(counts[suffix] for suffix in PHOTO_SUFFIXES)
-    # A stray note beside the files is no second format.
-    most = max(counts[suffix] for suffix in _FOLDERS)
-    found = [suffix for suffix in _FOLDERS if counts[suffix] and counts[suffix] >= most / 2]
-    if len(found) > 1:
-        raise InputError(f"{path} holds both XML and YOLO files. Name the folder of one of them.")
-    if found and (most > 1 or pictures < 2):
-        return _FOLDERS[found[0]]
-    if pictures and not counts[".json"] + counts[".csv"]:
-        return mask_folder.read
-    raise InputError(
-        f"{path} holds no annotations of a known layout. If they are one file, name that."
-    )
 
 
 @contextmanager
@@ -95,51 +65,124 @@ def read_annotations(
     limit: int | None = None,
     only: Sequence[str] | None = None,
     upright: bool = True,
+    wanted: Callable[[str], bool] | None = None,
+    skip_absent: bool = False,
+    note: Callable[[str], None] | None = None,
 ) -> list[Sample]:
     """The samples, in the annotations' order, or those of the images in `only` under those ids.
 
     Photos that can be found check the stated sizes, and give those that are not stated. Without
-    `upright`, boxes on a turned photo's stored pixels stay there.
+    `upright`, boxes on a turned photo's stored pixels stay there. `wanted` is asked about each
+    label, as mapped, and only the objects that it accepts are truth; one with no label has "".
+    `skip_absent` passes over images that are not in `photos`. `note` is told of a default split.
     """
     with _no_collection():
-        listed = source.reader(source.path, photos)
-        if not listed:
-            raise InputError(f"{source.path} lists no images.")
-        if photos is None and not all(item.size for item in listed):
-            nearby = (
-                base / name
-                for base in (source.path, source.path.parent)
-                for name in _USUAL_PHOTO_FOLDERS
-            )
-            photos = next(filter(Path.is_dir, nearby), None)
-        ids = list(dict.fromkeys(item.image for item in listed))
-        files = images.pair(ids, photos, source.mask_folder) if photos else {}
-        listed = _merged(listed, files)[:limit]
+        everything = _listed(source, photos)
+        listed = everything
+        if source.split or only is None:
+            listed, split = in_split(everything, source.split, source.path)
+            if note and not source.split and len(listed) < len(everything):
+                note(f"Only the {split} split of {source.path} is taken; --split chooses another.")
+        files = _photo_files(source, listed, photos, skip_absent)
+        if skip_absent:
+            listed = [item for item in listed if item.image in files]
+            if not listed:
+                raise InputError(f"{source.path} lists none of the photos in {photos}.")
+        whole_set = _merged(listed, files)
+        listed = whole_set[:limit]
         if only is not None:
             listed = _chosen(listed, only, files, source.path)
-        labels = read_label_map(source.labels) if source.labels else {}
+
         instances = [instance for item in listed for instance in item.instances]
-        with_masks = bool(instances) and all(instance.mask for instance in instances)
-
-        def place(items: list[Listed]) -> list[Sample]:
-            return [
-                sample
-                for item in items
-                for sample in as_samples(
-                    item,
-                    files.get(item.image),
-                    labels,
-                    frame if with_masks else None,
-                    by_label,
-                    upright,
-                )
-            ]
-
-        pieces = ordered_map(place, batched(listed, 64)) if with_masks else [place(listed)]
-        samples = [sample for piece in pieces for sample in piece]
+        with_masks = bool(instances) and all(i.mask or i.file for i in instances)
+        read_mask_files(
+            listed,
+            everything,
+            frame,
+            source.mask_values,
+            by_class=by_label or bool(wanted),
+            always_numbered=bool(source.labels),
+        )
+        labels = read_label_map(source.labels, _labels(everything)) if source.labels else {}
+        how = Placing(labels, frame, with_masks, by_label, upright, wanted and cache(wanted))
+        samples = _placed(listed, whole_set, files, how)
     if not any(sample.boxes for sample in samples):
+        found = sorted({mapped(label, labels) for label in _labels(listed)})
+        if wanted and not any(map(wanted, found)):
+            held = (
+                f"the labels are {some(found, 6)} (see --labels)" if found else "none has a label"
+            )
+            raise InputError(f"{source.path} has no object of that class on these images; {held}.")
         raise InputError(f"{source.path} has no object on any of these images.")
     return samples
+
+
+def _listed(source: Annotations, photos: Path | None) -> list[Listed]:
+    listed = source.reader(source.path, photos)
+    if not listed:
+        raise InputError(f"{source.path} lists no images.")
+    for item in listed:
+        if len(item.image) > MAX_ID_LENGTH:
+            raise error_at(item.place, f"the id is over the limit of {MAX_ID_LENGTH:,} characters")
+    if source.mask_values and not any(i.file for item in listed for i in item.instances):
+        raise UsageError(f"{source.path} has no mask files. Leave out --mask-values.")
+    return listed
+
+
+def _labels(listed: Sequence[Listed]) -> set[str]:
+    return {instance.label for item in listed for instance in item.instances} - {""}
+
+
+def _photo_files(
+    source: Annotations, listed: Sequence[Listed], photos: Path | None, skip_absent: bool
+) -> dict[str, Path]:
+    if photos is None and not all(item.size for item in listed):
+        nearby = (
+            base / name
+            for base in (source.path, source.path.parent)
+            for name in _USUAL_PHOTO_FOLDERS
+        )
+        photos = next(filter(Path.is_dir, nearby), None)
+    ids = list(dict.fromkeys(item.image for item in listed))
+    pair = images.pair_given if skip_absent else images.pair
+    return pair(ids, photos, source.mask_folder) if photos else {}
+
+
+def _placed(
+    listed: Sequence[Listed], whole_set: Sequence[Listed], files: Mapping[str, Path], how: Placing
+) -> list[Sample]:
+    @cache
+    def set_on_stored_pixels() -> bool:
+        """Sizes cannot show a half turn, so it goes by the set's quarter-turned photos."""
+        photos = ((item, _header(files.get(item.image))) for item in whole_set)
+        return {shows_stored_pixels(item, photo) for item, photo in photos if photo} - {None} == {
+            True
+        }
+
+    def place(items: Sequence[Listed]) -> list[Sample]:
+        samples = []
+        for item in items:
+            if len(item.instances) > MAX_OBJECTS:
+                raise error_at(
+                    item.place, f"{item.image} has more objects than the limit of {MAX_OBJECTS:,}"
+                )
+            if not (file := files.get(item.image)):
+                check_sized(item)
+            photo = _header(file)
+            if photo and photo.turn != NO_TURN and item.on_stored_pixels is None:
+                item.on_stored_pixels = set_on_stored_pixels()
+            samples += as_samples(item, photo, how)
+        return samples
+
+    pieces = ordered_map(place, batched(listed, 64)) if how.with_masks else [place(listed)]
+    return [sample for piece in pieces for sample in piece]
+
+
+def _header(photo: Path | None) -> images.Header | None:
+    try:
+        return images.header(photo) if photo else None
+    except InputError:  # it is named when it is to be decoded, and costs only itself
+        return None
 
 
 def _merged(listed: Sequence[Listed], files: Mapping[str, Path]) -> list[Listed]:
@@ -152,6 +195,7 @@ def _merged(listed: Sequence[Listed], files: Mapping[str, Path]) -> list[Listed]
                 raise error_at(item.place, f"{item.image} already has another size")
             first.size = first.size or item.size
             first.instances += item.instances
+            first.ignore_files += item.ignore_files
     return list(merged.values())
 
 

@@ -10,6 +10,7 @@ from xaiwsol.data.text import read_text
 from xaiwsol.errors import UsageError, some, unknown
 
 WORDNET_ID = re.compile(r"n\d{8}")
+_NUMBER = re.compile(r"\d{1,18}")
 
 
 def _plain(name: str) -> str:
@@ -65,8 +66,9 @@ class Classes:
 
     def meanings(self, label: str) -> list[int]:
         """The classes that a label may mean: by name, WordNet id or else number."""
-        number = [int(label)] if label.isdecimal() and int(label) < len(self) else []
-        return self.find(label) or number
+        number = [int(label)] if _NUMBER.fullmatch(label) and int(label) < len(self) else []
+        # A data set's own number is no index, but a model may have a class of that name.
+        return self.find(label) or self.find(label.removeprefix("#")) or number
 
     def index(self, label: str) -> int:
         found = self.meanings(label)

@@ -12,7 +12,8 @@ import numpy as np
 
 from xaiwsol.data import images
 from xaiwsol.data.ids import Ids
-from xaiwsol.data.text import MAX_BYTES, clean_id, read_bytes
+from xaiwsol.data.limits import MAX_BYTES
+from xaiwsol.data.text import clean_id, read_bytes
 from xaiwsol.errors import InputError, some
 
 

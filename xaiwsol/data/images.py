@@ -41,6 +41,14 @@ def find_files(root: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> dict[s
     return dict(sorted(found.items()))
 
 
+def _photos_in(root: Path, apart_from: Path | None) -> dict[str, Path]:
+    files = find_files(root)
+    if apart_from and root.resolve() in apart_from.resolve().parents:
+        inner = f"{apart_from.resolve().relative_to(root.resolve()).as_posix()}/"
+        return {name: path for name, path in files.items() if not name.startswith(inner)}
+    return files
+
+
 def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:
     """The photo of each id that has one. Files in `apart_from` are masks, not photos."""
     prefix = f"{root}{os.sep}"
@@ -49,10 +57,7 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
     paths = {image: root / image for image in ids if os.path.isfile(prefix + image)}  # noqa: PTH113
     if len(paths) == len(ids):
         return paths
-    files = find_files(root)
-    if apart_from and root.resolve() in apart_from.resolve().parents:
-        inner = f"{apart_from.resolve().relative_to(root.resolve()).as_posix()}/"
-        files = {name: path for name, path in files.items() if not name.startswith(inner)}
+    files = _photos_in(root, apart_from)
     known = Ids(files)
     for image in ids:
         if image not in paths and (found := known.meanings(image)):
@@ -73,6 +78,14 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
                 "above them."
             )
     return paths
+
+
+def pair_given(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:
+    """As `pair`, for a few photos of a large set. The folders above `root` tell ids apart."""
+    known, own = Ids(ids), set()
+    for name, path in _photos_in(root, apart_from).items():
+        own.update(known.meanings(path.resolve().as_posix()) or known.meanings(name))
+    return pair([image for image in ids if image in own], root, apart_from)
 
 
 def locate(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:

@@ -1,7 +1,7 @@
 """Users' tables about classes: a mapping of labels, and another tool's predictions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from xaiwsol.data.ids import IMAGE_COLUMN, Ids
@@ -13,7 +13,7 @@ def _key(label: str) -> str:
     return label.removeprefix("#").casefold()
 
 
-def read_label_map(path: Path) -> dict[str, str]:
+def read_label_map(path: Path, labels: Collection[str]) -> dict[str, str]:
     """Rows of `label,class`, with or without that header."""
     rows = read_rows(path)
     if any({"label", "class"} <= set(map(column_key, row.cells)) for row in rows[:50]):

@@ -18,7 +18,7 @@ class Bitmap(NamedTuple):
     box: Box | None  # at that size; None if it is empty
 
 
-Mask = Callable[[int], Bitmap]  # drawn on demand, in a frame of the given side
+Mask = Callable[[int, Size], Bitmap]  # drawn on demand, from the frame's side and the image's size
 Place = tuple[Path, int | str]  # a file, and a line or the name of an entry
 
 
@@ -32,6 +32,7 @@ class Instance(NamedTuple):
     label: str = ""
     box: Box | None = None
     mask: Mask | None = None
+    file: Path | None = None  # of a mask, whose values have a meaning only within the set
 
 
 @dataclass(slots=True)
@@ -41,9 +42,18 @@ class Listed:
     size: Size | None = None
     instances: list[Instance] = field(default_factory=list)
     ignored: tuple[Mask, ...] = ()
+    ignore_files: tuple[Path, ...] = ()
+    drawn_at: Size | None = None  # the size of its masks
     in_fractions: bool = False
+    on_stored_pixels: bool | None = None  # and not on the upright photo; None if it is not known
+    splits: tuple[str, ...] = ()
 
 
 def own_number(label: object) -> str:
     """A label in a numbering that only the data set shares. No model's class has such a name."""
     return f"#{label}"
+
+
+def class_label(name: str | None, number: object) -> str:
+    """The label of a data set's class. A name of digits must not pass for a model's number."""
+    return name if name and not name.isdecimal() else own_number(name or number)

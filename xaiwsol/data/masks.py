@@ -1,16 +1,16 @@
-"""Masks from files, polygons and run lengths, and their packed form in a sample."""
+"""Masks from polygons and run lengths, and their packed form in a sample."""
 
 import zlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from xaiwsol.data import images
-from xaiwsol.data.listed import Bitmap
-from xaiwsol.data.orientation import turn_of
-from xaiwsol.data.samples import Size
+from xaiwsol.data.limits import MAX_POINTS
+from xaiwsol.data.listed import Bitmap, Place, error_at
+from xaiwsol.data.samples import Box, Size
+
+_EDGES_AT_ONCE = 1024
 
 
 def _framed(pixels: np.ndarray, side: int) -> Bitmap:
@@ -21,17 +21,6 @@ def _framed(pixels: np.ndarray, side: int) -> Bitmap:
     return Bitmap(framed, size, (x, y, x + width, y + height) if width else None)
 
 
-def from_file(path: Path, side: int) -> Bitmap:
-    with images.opened(path, path) as picture:
-        picture.load()
-        lossy, picture = picture.format == "JPEG", turn_of(picture).picture(picture)
-        if lossy:
-            return _framed(np.asarray(picture.convert("L")) > 127, side)
-        if len(picture.getbands()) == 1 and picture.mode != "P":
-            return _framed(np.asarray(picture) != 0, side)
-        return _framed(np.asarray(picture.convert("RGB")).max(2) > 0, side)
-
-
 def from_runs(runs: Sequence[int], size: Size, side: int) -> Bitmap:
     """COCO's run lengths: down each column in turn, starting with the background."""
     return _framed(
@@ -40,22 +29,44 @@ def from_runs(runs: Sequence[int], size: Size, side: int) -> Bitmap:
     )
 
 
-def from_polygons(polygons: Sequence[np.ndarray], size: Size, side: int) -> Bitmap:
+def from_polygons(polygons: Sequence[np.ndarray], side: int, size: Size) -> Bitmap:
     """A pixel is set if its centre lies in a polygon. Only the frame's pixels are looked at."""
     xs, ys = (np.arange(side) * length // side + 0.5 for length in size)
     pixels = np.zeros((side, side), bool)
-    for start in polygons:
-        end = np.roll(start, -1, axis=0)
+    for corners in polygons:
+        top, bottom = ys.searchsorted([corners[:, 1].min(), corners[:, 1].max()])
+        pixels[top:bottom] |= _inside(corners, xs, ys[top:bottom])
+    return Bitmap(pixels, size, around(np.concatenate(polygons)))
+
+
+def _inside(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+    """Along each row, every edge that it crosses switches between outside and inside."""
+    switches = np.zeros((len(ys), len(xs) + 1), np.uint8)
+    following = np.concatenate([corners[1:], corners[:1]])
+    for first in range(0, len(corners), _EDGES_AT_ONCE):
+        start, end = (points[first : first + _EDGES_AT_ONCE] for points in (corners, following))
         rows, edges = np.nonzero((start[:, 1] <= ys[:, None]) != (end[:, 1] <= ys[:, None]))
         (x0, y0), (x1, y1) = start[edges].T, end[edges].T
         columns = xs.searchsorted(x0 + (ys[rows] - y0) * (x1 - x0) / (y1 - y0))
-        order = np.lexsort((columns, rows))
-        for row, (left, right) in zip(
-            rows[::2].tolist(), columns[order].reshape(-1, 2).tolist(), strict=True
-        ):
-            pixels[row, left:right] = True
-    corners = np.concatenate(polygons)
-    return Bitmap(pixels, size, (*corners.min(0).tolist(), *corners.max(0).tolist()))
+        np.add.at(switches, (rows, columns), np.uint8(1))
+    return np.logical_xor.accumulate((switches[:, :-1] & 1).view(bool), axis=1)
+
+
+def checked_polygons(outlines: Iterable[Sequence[float]], place: Place) -> list[np.ndarray]:
+    """From lists of x, y, x, y and so on."""
+    polygons = [np.array(points, float).reshape(-1, 2) for points in outlines if len(points)]
+    if not polygons:
+        raise error_at(place, "the polygon has no points")
+    if sum(map(len, polygons)) > MAX_POINTS:
+        raise error_at(place, f"the polygon has more points than the limit of {MAX_POINTS:,}")
+    if not all(abs(corners).max() < 2**31 for corners in polygons):
+        raise error_at(place, "a point of the polygon is no place in an image")
+    return polygons
+
+
+def around(points: np.ndarray) -> Box:
+    (x0, y0), (x1, y1) = points.min(0).tolist(), points.max(0).tolist()
+    return x0, y0, x1, y1
 
 
 def pack(foreground: np.ndarray, ignored: np.ndarray) -> bytes:

@@ -1,5 +1,6 @@
 """The record that every annotation format is read into."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,18 @@ class Sample(NamedTuple):
         return self.image, self.subject
 
 
+def rotated(box: Box, degrees: float, size: Size | None) -> Box:
+    """The box around one that is turned about its centre, as far as that lies in the image."""
+    x0, y0, x1, y1 = box
+    if not degrees % 180:
+        return box
+    cos, sin = (abs(f(math.radians(degrees % 180))) for f in (math.cos, math.sin))
+    x, y, width, height = (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0
+    across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    right, bottom = size or (math.inf, math.inf)
+    return max(x - across, 0), max(y - down, 0), min(x + across, right), min(y + down, bottom)
+
+
 def box_fault(box: Sequence[float], size: Size) -> str | None:
     """Why a box cannot be the truth for an image of this size, if it cannot."""
     x0, y0, x1, y1 = box
@@ -33,6 +46,8 @@ def box_fault(box: Sequence[float], size: Size) -> str | None:
         return "is inverted (the order is x0, y0, x1, y1)"
     if x1 < 0 or y1 < 0 or x0 > size[0] or y0 > size[1]:
         return f"lies outside its {size[0]}×{size[1]} image"
+    if x0 < -0.1 * size[0] - 2 or y0 < -0.1 * size[1] - 2:
+        return f"starts far outside its {size[0]}×{size[1]} image"
     if x1 > 1.1 * size[0] + 2 or y1 > 1.1 * size[1] + 2:
         swapped = x1 <= size[1] + 1 and y1 <= size[0] + 1
         hint = "are width and height swapped?" if swapped else "is it meant for another size?"

@@ -9,22 +9,17 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from xaiwsol.data.limits import MAX_BYTES, MAX_LINES, check_bytes
 from xaiwsol.data.samples import Box
 from xaiwsol.errors import InputError
 
-MAX_BYTES = 2**31
-_WHOLE = re.compile(r"(0|[1-9]\d*)([.,]0+)?")
+_WHOLE = re.compile(r"(0|[1-9]\d{0,99})([.,]0+)?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
-def read_bytes(path: Path) -> bytes:
-    _check_size(path)
+def read_bytes(path: Path, most: int = MAX_BYTES) -> bytes:
+    check_bytes(path.stat().st_size, most, path)
     return path.read_bytes()
-
-
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GB.")
 
 
 def child(folder: Path, name: str) -> Path:
@@ -34,8 +29,8 @@ def child(folder: Path, name: str) -> Path:
     return next((p for p in folder.iterdir() if p.name.lower() == name.lower()), folder / name)
 
 
-def read_text(path: Path) -> str:
-    _check_size(path)
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
+    check_bytes(path.stat().st_size, most, path)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -45,11 +40,20 @@ def read_text(path: Path) -> str:
     return text
 
 
+def read_lines(path: Path) -> list[str]:
+    if (text := read_text(path)).count("\n") > MAX_LINES:
+        raise InputError(f"{path} has more lines than the limit of {MAX_LINES:,}.")
+    return text.split("\n")
+
+
 def read_json(path: Path) -> Any:
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    except ValueError:
+        raise InputError(f"{path} holds a number that is too long to be read.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read.") from None
 
@@ -107,7 +111,7 @@ class Row(NamedTuple):
 
     def whole(self, column: int, least: int = 0) -> int:
         text = self.cells[column]
-        value = int(text) if text.isdecimal() else self.number(column)
+        value = int(text) if text.isdecimal() and len(text) < 20 else self.number(column)
         if not least <= value < 2**31 or value % 1:
             raise self.error(f"'{self.cells[column]}' should be a whole number from {least}")
         return int(value)
@@ -119,7 +123,7 @@ class Row(NamedTuple):
 
 def read_words(path: Path) -> list[Row]:
     """The rows of a file whose columns are set apart by white space."""
-    lines = enumerate(read_text(path).split("\n"), 1)
+    lines = enumerate(read_lines(path), 1)
     return [
         Row(path, n, words) for n, line in lines if (words := line.split()) and words[0][0] != "#"
     ]
@@ -127,7 +131,7 @@ def read_words(path: Path) -> list[Row]:
 
 def read_rows(path: Path, columns: bool = True) -> list[Row]:
     """The rows that hold anything, without spaces around cells or empty cells at the end."""
-    lines = read_text(path).split("\n")
+    lines = read_lines(path)
     sample = [line for line in lines[:200] if line.strip()]
     # A comma loses a tie: beside semicolons or tabs it is a decimal sign.
     delimiter = max(

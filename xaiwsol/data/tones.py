@@ -46,9 +46,7 @@ def _stated(photo: Image.Image) -> _Stated:
         chunks = _file_bytes(photo, 2**16).partition(b"IDAT")[0]
         bits = re.search(rb"\0\0\0[\1-\4]sBIT([\1-\x10])", chunks)
         return _Stated(2 ** bits[1][0] - 1 if bits else None, False)
-    if (
-        photo.format == "PPM" and photo.mode != "F"
-    ):  # Pillow scales it by its stated maximum
+    if photo.format == "PPM" and photo.mode != "F":  # Pillow scales it by its stated maximum
         return _Stated(65535, False)
     tags = getattr(photo, "tag_v2", {})
     white = 4095 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else None

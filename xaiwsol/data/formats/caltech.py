@@ -1,8 +1,10 @@
 """Caltech-101's own layout: `Annotations/<class>/annotation_0001.mat`."""
 
+import zlib
 from pathlib import Path
 
 from xaiwsol.data.images import find_files
+from xaiwsol.data.limits import MAX_MAT_BYTES, check_bytes
 from xaiwsol.data.listed import Instance, Listed
 from xaiwsol.data.text import child
 from xaiwsol.errors import InputError
@@ -30,16 +32,19 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
 
     listed = []
     for file in find_files(_folder(path), {".mat"}).values():
+        if not file.name.startswith("annotation_"):  # the download has stray files
+            continue
+        check_bytes(file.stat().st_size, MAX_MAT_BYTES, file)
         label = _CLASSES.get(file.parent.name, file.parent.name)
         try:
-            y0, y1, x0, x1 = (
-                loadmat(file, variable_names=["box_coord"])["box_coord"].ravel().tolist()
-            )
-        except (MatReadError, ValueError, KeyError, OSError):
+            box = loadmat(file, variable_names=["box_coord"])["box_coord"].ravel().tolist()
+            y0, y1, x0, x1 = (+side for side in box)  # only numbers have a sign
+        except (MatReadError, ValueError, LookupError, TypeError, OSError, zlib.error):
             raise InputError(f"{file} is not a Caltech annotation: it has no box_coord.") from None
         image, place = (
             f"{label}/{file.stem.replace('annotation', 'image')}.jpg",
             (file, "box_coord"),
         )
-        listed.append(Listed(image, place, None, [Instance(place, label, (x0, y0, x1, y1))]))
+        instance = Instance(place, label, (x0, y0, x1, y1))
+        listed.append(Listed(image, place, None, [instance], on_stored_pixels=True))
     return listed

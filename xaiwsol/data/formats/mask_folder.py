@@ -1,12 +1,11 @@
 """A folder with one mask image for each photo, of the same stem."""
 
-from functools import partial
 from pathlib import Path
 
-from xaiwsol.data import masks
 from xaiwsol.data.ids import without_suffix
 from xaiwsol.data.images import find_files
 from xaiwsol.data.listed import Instance, Listed
+from xaiwsol.data.splits import mark_from_lists
 from xaiwsol.errors import InputError
 
 
@@ -19,12 +18,14 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
     ending = next(
         (e for e in ("_mask", "_segmentation") if all(name.endswith(e) for name in files)), ""
     )
-    return [
+    listed = [
         Listed(
             name.removesuffix(ending),
             (file, "its size"),
             None,
-            [Instance((file, "the mask"), mask=partial(masks.from_file, file))],
+            [Instance((file, "the mask"), file=file)],
         )
         for name, file in files.items()
     ]
+    mark_from_lists(listed, path)
+    return listed

@@ -1,53 +1,53 @@
-"""YOLO: a text file for each image, with `class x y width height` in fractions."""
+"""YOLO: a text file for each image, with a box or a polygon in fractions on each line."""
 
+import re
+from functools import partial
 from pathlib import Path
 
-import yaml
+import numpy as np
 
-from xaiwsol.data.classes import read_names
+from xaiwsol.data import masks
+from xaiwsol.data.formats.yolo_names import NAME_FILES, Description, describe
 from xaiwsol.data.images import find_files
-from xaiwsol.data.listed import Instance, Listed, own_number
-from xaiwsol.data.text import read_text, read_words
-from xaiwsol.errors import InputError
+from xaiwsol.data.listed import Bitmap, Instance, Listed, class_label
+from xaiwsol.data.samples import Size
+from xaiwsol.data.splits import is_list, mark_from_lists
+from xaiwsol.data.text import Row, read_words
 
-_NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
-_OTHER_FILES = ("train.txt", "val.txt", "valid.txt", "test.txt", "readme")
-
-
-def _class_names(folder: Path) -> dict[int, str]:
-    """From the labels' folder, or one of the two above it."""
-    for place in (folder, *folder.absolute().parents[:2]):
-        for path in sorted(place.iterdir()):
-            if path.suffix.lower() == ".names" or path.name.lower() in _NAME_FILES:
-                return dict(enumerate(read_names(path)))
-            if path.stem in ("data", "dataset") and path.suffix in (".yaml", ".yml"):
-                try:
-                    names = yaml.load(read_text(path), yaml.BaseLoader)["names"]
-                    return {
-                        int(k): str(v)
-                        for k, v in (names.items() if isinstance(names, dict) else enumerate(names))
-                    }
-                except (yaml.YAMLError, KeyError, TypeError, ValueError):
-                    raise InputError(f"{path} has no readable list of `names`.") from None
-    return {}
+_BESIDE_IMAGES = re.compile(r"^(train|valid|val|test)/labels/")
 
 
 def read(path: Path, photos: Path | None) -> list[Listed]:
-    names, listed = _class_names(path if path.is_dir() else path.parent), []
+    description, listed = describe(path), []
     for name, file in find_files(path, {".txt"}).items():
-        if file.name.lower().startswith(_NAME_FILES + _OTHER_FILES):
+        if file.name.lower().startswith((*NAME_FILES, "readme")) or is_list(file):
             continue
-        item = Listed(name[:-4], (file, 1), in_fractions=True)
-        for row in read_words(file):
-            if len(row.cells) != 5:
-                raise row.error(
-                    f"expected class x y width height, but found {len(row.cells)} columns"
-                )
-            x, y, width, height = row.box(1)
-            if max(x, y, width, height) > 1.5:
-                raise row.error("YOLO's numbers are fractions of the image, and these are pixels")
-            box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-            label = names.get(row.whole(0)) or own_number(row.whole(0))
-            item.instances.append(Instance((file, row.line), label, box))
-        listed.append(item)
+        instances = [_object(row, description) for row in read_words(file)]
+        image = _BESIDE_IMAGES.sub(r"\1/images/", name[:-4])
+        listed.append(Listed(image, (file, 1), None, instances, in_fractions=True))
+    mark_from_lists(listed, path)
     return listed
+
+
+def _object(row: Row, description: Description) -> Instance:
+    count, place = len(row.cells), (row.path, row.line)
+    is_box = count == 5 or (count > 5 and description.has_keypoints)
+    if not is_box and (count < 7 or count % 2 == 0):
+        raise row.error(
+            f"expected class x y width height, or a class and a polygon, but found {count} columns"
+        )
+    numbers = row.box(1) if is_box else [row.number(column) for column in range(1, count)]
+    if max(map(abs, numbers)) > 1.5:
+        raise row.error("YOLO's numbers are fractions of the image, and these are pixels")
+    label = class_label(description.names.get(row.whole(0)), row.whole(0))
+    if is_box:
+        x, y, width, height = numbers
+        return Instance(
+            place, label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+        )
+    (polygon,) = masks.checked_polygons([numbers], place)
+    return Instance(place, label, masks.around(polygon), partial(_draw, polygon))
+
+
+def _draw(fractions: np.ndarray, side: int, size: Size) -> Bitmap:
+    return masks.from_polygons([fractions * size], side, size)
