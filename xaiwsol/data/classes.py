@@ -6,25 +6,70 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from xaiwsol.data.text import read_text
-from xaiwsol.errors import UsageError, some, unknown
+from xaiwsol.data.text import column_key, read_lines, read_table
+from xaiwsol.errors import InputError, UsageError, some, unknown
 
 WORDNET_ID = re.compile(r"n\d{8}")
 _NUMBER = re.compile(r"\d{1,18}")
+_NUMBERED_LINES = (
+    re.compile(r'"?(?P<number>\d{1,9})"?[\s,;:|]+(?P<name>.+)'),
+    re.compile(r'(?P<name>.+)[,;\t|] ?"?(?P<number>\d{1,9})"?'),
+)
+_NUMBER_TITLES = "index", "idx", "classindex", "classid", "id", "number", "label", "class"
+_NAME_TITLES = "name", "classname", "labelname", "displayname", "category", "class", "label"
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
+def is_code(label: str) -> bool:
+    """A number or a WordNet id, and not a name."""
+    return label.isdecimal() or bool(WORDNET_ID.fullmatch(label))
+
+
 def read_names(path: Path) -> list[str]:
-    """A name on each line. A running number before each, as in CUB's file, is dropped."""
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-    numbered = [re.fullmatch(r"(\d+)[\s,;:]+(.+)", line) for line in lines]
-    numbers = [int(match[1]) for match in numbered if match]
-    if numbers in (list(range(len(lines))), list(range(1, len(lines) + 1))):
-        return [match[2] for match in numbered if match]
-    return lines
+    """A name on each line, in the classes' order or with their running numbers, as in CUB's."""
+    if (names := _under_header(path)) is not None:
+        return names
+    # A spreadsheet pads rows with separators, and quotes a name that holds one.
+    lines = [line for written in read_lines(path) if (line := written.strip().rstrip(",;\t "))]
+    for pattern in _NUMBERED_LINES:
+        numbered = [(int(m["number"]), m["name"]) for m in map(pattern.fullmatch, lines) if m]
+        if len(numbered) == len(lines) and (names := _in_order(numbered)):
+            return list(map(_unquoted, names))
+    return list(map(_unquoted, lines))
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if re.fullmatch(r'".+"', name) else name
+
+
+def _in_order(numbered: list[tuple[int, str]]) -> list[str] | None:
+    """If the numbers run from 0 or from 1."""
+    numbered = sorted(numbered)
+    if [n for n, _ in numbered] in (list(range(len(numbered))), list(range(1, len(numbered) + 1))):
+        return [name for _, name in numbered]
+    return None
+
+
+def _under_header(path: Path) -> list[str] | None:
+    lines = [line for line in read_lines(path) if line.strip()]
+    for place, line in enumerate(lines[:3]):
+        keys = [key for cell in re.split(r"[,;\t|]", line) if (key := column_key(cell))]
+        # Alone on a line, `label` or `class` may be a class.
+        if place == 0 and keys in (["name"], ["classname"]) and len(lines) > 1:
+            return [_unquoted(line.strip().rstrip(",;\t ")) for line in lines[1:]]
+        numbers, names = (
+            [t for t in known if t in keys] for known in (_NUMBER_TITLES, _NAME_TITLES)
+        )
+        if numbers and names and (titles := [t for t in names if t != numbers[0]]):
+            rows = read_table(path, {"number": numbers[:1], "name": titles[:1]})
+            found = _in_order([(row.whole(0), row.label(1)) for row in rows])
+            if not found or "" in found:
+                raise InputError(f"In {path}, each number from 0 or from 1 on needs one name.")
+            return found
+    return None
 
 
 class Classes:
@@ -54,14 +99,16 @@ class Classes:
         found = defaultdict(list)
         for index, names in enumerate(self.names):
             for name in {
-                *map(_plain, [*names, ", ".join(n for n in names if not WORDNET_ID.fullmatch(n))])
+                *map(
+                    plain_name, [*names, ", ".join(n for n in names if not WORDNET_ID.fullmatch(n))]
+                )
             } - {""}:
                 found[name].append(index)
         return dict(found)
 
     def find(self, name: str) -> list[int]:
         """The classes of that name. A class's usual name beats another's synonym."""
-        found = self._by_name.get(_plain(name), [])
+        found = self._by_name.get(plain_name(name), [])
         return [index for index in found if self.names[index][0] == name] or found
 
     def meanings(self, label: str) -> list[int]:

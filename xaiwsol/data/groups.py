@@ -15,7 +15,7 @@ def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
         written, group = row.cells[0], row.label(1)
         if not (image := ids.at_most_one(row)):
             raise row.error(f"there is no photo '{written}'")
-        if not group:
+        if not group or row.is_spreadsheet_error(1):
             raise row.error(f"{written} has no group")
         group = spelling.setdefault(group.casefold(), group)
         if groups.setdefault(image, group) != group:

@@ -13,6 +13,8 @@ from xaiwsol.data.limits import MAX_BYTES, MAX_LINES, check_bytes
 from xaiwsol.data.samples import Box
 from xaiwsol.errors import InputError
 
+HEADER_ROWS = 50  # among which a header is sought
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]{3,}[!?])|Err:\d{3}")
 _WHOLE = re.compile(r"(0|[1-9]\d{0,99})([.,]0+)?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
@@ -116,6 +118,10 @@ class Row(NamedTuple):
             raise self.error(f"'{self.cells[column]}' should be a whole number from {least}")
         return int(value)
 
+    def is_spreadsheet_error(self, column: int) -> bool:
+        """Such as #N/A or #REF!, which a failed lookup leaves."""
+        return bool(_SPREADSHEET_ERROR.fullmatch(self.cells[column]))
+
     @property
     def has_numbers(self) -> bool:
         return any(_NUMBER.fullmatch(cell) for cell in self.cells)
@@ -165,21 +171,19 @@ def read_table(
 ) -> list[Row]:
     """The rows below the header, with a cell for each of `columns`, found by any of its titles."""
     rows = read_rows(path) if rows is None else rows
-    for header in rows[:50]:
+    for header in rows[:HEADER_ROWS]:
         keys = [column_key(cell) for cell in header.cells]
         titles = {
             name: next((t for t in known if t in keys), None) for name, known in columns.items()
         }
-        if all(title or name in optional for name, title in titles.items()):
+        if all(title is not None or name in optional for name, title in titles.items()):
             break
     else:
         wanted = ",".join(name for name in columns if name not in optional)
-        raise InputError(
-            f"{path} has no header with the columns {wanted}. Add it as the first line."
-        )
+        raise InputError(f"{path} has no header with the columns {wanted}. Give each its title.")
     if repeated := [title for title in titles.values() if title and keys.count(title) > 1]:
         raise header.error(f"the column {repeated[0]} appears twice")
-    places = [keys.index(title) if title else len(keys) for title in titles.values()]
+    places = [len(keys) if title is None else keys.index(title) for title in titles.values()]
     table = []
     for row in rows[rows.index(header) + 1 :]:
         if len(row.cells) > len(keys):
