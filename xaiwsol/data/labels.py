@@ -1,12 +1,17 @@
-"""Users' tables about classes: a mapping of labels, and another tool's predictions."""
+"""A user's table from the annotations' labels to the model's classes."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 
-from xaiwsol.data.ids import IMAGE_COLUMN, Ids
-from xaiwsol.data.text import Row, column_key, read_rows, read_table
+from xaiwsol.data.classes import is_code
+from xaiwsol.data.predictions import read_guesses
+from xaiwsol.data.text import HEADER_ROWS, Row, column_key, read_rows, read_table
 from xaiwsol.errors import InputError, some
+
+read_predictions = read_guesses  # until jobs/exchange.py calls predictions.read_predictions
+
+_HEADERS = ("label", "class"), ("from", "to"), ("old", "new"), ("source", "target")
 
 
 def _key(label: str) -> str:
@@ -14,64 +19,59 @@ def _key(label: str) -> str:
 
 
 def read_label_map(path: Path, labels: Collection[str]) -> dict[str, str]:
-    """Rows of `label,class`, with or without that header."""
-    rows = read_rows(path)
-    if any({"label", "class"} <= set(map(column_key, row.cells)) for row in rows[:50]):
-        rows = read_table(path, {"label": ["label"], "class": ["class"]}, rows=rows)
-    mapping: dict[str, str] = {}
-    for row in rows:
+    """Rows of `label,class`, with or without that header, for annotations with these labels."""
+    keys, mapping = set(map(_key, labels)), dict[str, str]()
+    for row in _rows(path, keys):
         if len(row.cells) != 2 or "" in row.cells:
             raise row.error("expected a label and its class")
+        if row.is_spreadsheet_error(1):
+            raise row.error(f"'{row.cells[1]}' is no class")
         if mapping.setdefault(_key(row.label(0)), row.label(1)) != row.label(1):
             raise row.error(f"{row.cells[0]} already has another class")
     if not mapping:
         raise InputError(f"{path} is empty. Give a row of label,class for each label.")
+    if not labels:
+        raise InputError(f"The annotations have no labels for {path} to map. Leave out --labels.")
+    _check_complete(path, mapping, labels)
     return mapping
+
+
+def _rows(path: Path, keys: Collection[str]) -> list[Row]:
+    rows = read_rows(path)
+    for row in rows[:HEADER_ROWS]:
+        for label, target in _HEADERS:
+            if {label, target} <= set(map(column_key, row.cells)):
+                return read_table(path, {"label": [label], "class": [target]}, rows=rows)
+    if len(rows) > 1 and _key(rows[0].label(0)) not in keys:
+        first, *rest = ([is_code(row.label(n)) for n in range(len(row.cells))] for row in rows)
+        if not any(first) and any(map(all, zip(*rest, strict=False))):
+            raise rows[0].error(
+                f"the titles {some(rows[0].cells)} do not say which column is which; title the "
+                "annotations' `label` and the model's `class`"
+            )
+    return rows
+
+
+def _check_complete(path: Path, mapping: Mapping[str, str], labels: Collection[str]) -> None:
+    """A label needs no row if it is the model's own name for its class."""
+    missing = sorted(label for label in labels if _key(label) not in mapping)
+    unused = mapping.keys() - map(_key, labels)
+    for label in missing[:100]:
+        if not is_code(_key(label)) and (close := get_close_matches(_key(label), unused, 1, 0.85)):
+            raise InputError(
+                f"{path} has no row for the label '{label}', but one for '{close[0]}', which no "
+                f"object has. Mend that row, or add one for '{label}'."
+            )
+    if len(missing) < len(labels):
+        # Among numbers that are mapped, one that is not would pass for the model's.
+        renumbers = any(label.isdecimal() and label in mapping for label in labels)
+        missing = [label for label in missing if renumbers and label.isdecimal()]
+    if missing:
+        raise InputError(
+            f"{path} has no row for the label {some([m.removeprefix('#') for m in missing])}. Add "
+            "rows of label,class, with the annotations' label first."
+        )
 
 
 def mapped(label: str, mapping: Mapping[str, str]) -> str:
     return mapping.get(_key(label), label) if mapping else label
-
-
-def read_predictions(path: Path, images: Sequence[str]) -> dict[str, list[str]]:
-    """Rows of an image and up to five classes, the likeliest first, in columns or in one cell."""
-    ids = Ids(images)
-    found: dict[str, list[str]] = {}
-    for row in _prediction_rows(path):
-        if image := ids.at_most_one(row):
-            guesses = _guesses(row)
-            if found.setdefault(image, guesses) != guesses:
-                raise row.error(f"{image} already has other predictions")
-    if missing := [image for image in images if image not in found]:
-        raise InputError(
-            f"{path} has no predictions for {some(missing)}. Its first column must be the image."
-        )
-    return found
-
-
-def _prediction_rows(path: Path) -> list[Row]:
-    """By the header's titles if there is one, such as `image,top1,top2` or `file,prediction`."""
-    rows = read_rows(path)
-    for header in rows[:50]:
-        keys = list(map(column_key, header.cells))
-        titles = sorted(key for key in keys if re.fullmatch(r"(top|pred[a-z]*)\d?", key))
-        if titles and set(keys).intersection(IMAGE_COLUMN):
-            table = read_table(path, {"image": IMAGE_COLUMN} | {t: [t] for t in titles}, rows=rows)
-            return [
-                row._replace(cells=row.cells[:2] + [c for c in row.cells[2:] if c]) for row in table
-            ]
-    return rows
-
-
-def _guesses(row: Row) -> list[str]:
-    cells = row.cells[1:]
-    if len(cells) == 1 and all(word.lstrip("n").isdecimal() for word in cells[0].split()):
-        cells = cells[0].split()
-    guesses = [row._replace(cells=cells).label(column) for column in range(len(cells))]
-    if (
-        not guesses
-        or "" in guesses
-        or any(g.replace(".", "", 1).lstrip("-").isdecimal() and not g.isdecimal() for g in guesses)
-    ):
-        raise row.error("expected the image and its likeliest classes, with no scores")
-    return guesses[:5]

@@ -1,0 +1,90 @@
+"""Another tool's predictions: a row for each image, with its likeliest classes."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from xaiwsol.data.classes import WORDNET_ID, Classes
+from xaiwsol.data.ids import Ids
+from xaiwsol.data.prediction_table import class_key, guesses_in, prediction_rows
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
+
+_NO_VALUE = {"na", "n/a", "nan", "<na>", "null"}
+
+
+class Predictions(NamedTuple):
+    classes: Classes  # those that are guessed or are labels
+    guesses: dict[str, list[int]]  # each image's, the likeliest first
+
+
+def read_predictions(path: Path, samples: Sequence[Sample]) -> Predictions:
+    written = {label for sample in samples for label in sample.labels} - {""}
+    labels = {label.removeprefix("#") for label in written}
+    guesses = read_guesses(path, [sample.image for sample in samples], labels)
+    guessed = {guess for own in guesses.values() for guess in own}
+    if set(map(class_key, guessed)).isdisjoint(map(class_key, labels)):
+        raise InputError(
+            f"No class in {path} ({some(sorted(guessed))}) is among the labels "
+            f"({some(sorted(labels))}). Map the labels to its classes with --labels."
+        )
+    _check_labels(path, written, guessed)
+    names = {class_key(name): name for name in sorted(guessed) + sorted(labels)}
+    # These predictions are of the same data set, so its own numbering holds for them.
+    classes = Classes([[name, f"#{name}"] for name in names.values()])
+    number = {key: index for index, key in enumerate(names)}
+    return Predictions(
+        classes,
+        {image: [number[class_key(guess)] for guess in own] for image, own in guesses.items()},
+    )
+
+
+def _kind(name: str) -> str:
+    return "numbers" if name.isdecimal() else "WordNet ids" if WORDNET_ID.fullmatch(name) else ""
+
+
+def _only_kind(names: Collection[str]) -> str:
+    kinds = set(map(_kind, names))
+    return kinds.pop() if len(kinds) == 1 else ""
+
+
+def _check_labels(path: Path, labels: Collection[str], guessed: Collection[str]) -> None:
+    """A label that no guess can equal would count as a mistake of the model."""
+    if not (kind := _only_kind(guessed)):
+        return
+    unmapped = {label for label in labels if label.startswith("#")}
+    strays = {label for label in labels if _kind(label.removeprefix("#")) != kind}
+    if strays := strays or (unmapped if len(unmapped) < len(labels) else set()):
+        raise InputError(
+            f"The classes in {path} are {kind}, and the label "
+            f"{some(sorted(label.removeprefix('#') for label in strays))} is not one of those. "
+            "Give it a row in --labels."
+        )
+
+
+def read_guesses(
+    path: Path, images: Sequence[str], labels: Collection[str] = ()
+) -> dict[str, list[str]]:
+    """Up to five classes for each image, as written."""
+    ids, keys, kind = Ids(images), set(map(class_key, labels)), _only_kind(labels)
+    found: dict[str, list[str]] = {}
+    rows = [
+        (image, row) for row in prediction_rows(path, ids, keys) if (image := ids.at_most_one(row))
+    ]
+    # Guesses that are all of another kind need --labels, which is said later.
+    kind = kind if any(_kind(guesses_in(row)[0]) == kind for _, row in rows) else ""
+    for image, row in rows:
+        guesses = guesses_in(row)
+        for guess in guesses:
+            if class_key(guess) not in keys and (
+                (kind and _kind(guess) != kind) or guess.lower() in _NO_VALUE
+            ):
+                raise row.error(f"'{guess}' is no class{f' among {kind}' if kind else ''}")
+        if found.setdefault(image, guesses) != guesses:
+            raise row.error(f"{image} already has other predictions")
+    if missing := [image for image in images if image not in found]:
+        raise InputError(
+            f"{path} has no predictions for {some(missing)}. Give each image a row, under a header "
+            "such as image,top1."
+        )
+    return found
