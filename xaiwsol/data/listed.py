@@ -56,4 +56,5 @@ def own_number(label: object) -> str:
 
 def class_label(name: str | None, number: object) -> str:
     """The label of a data set's class. A name of digits must not pass for a model's number."""
-    return name if name and not name.isdecimal() else own_number(name or number)
+    label = name if name and not name.isdecimal() else own_number(name or number)
+    return label.encode(errors="replace").decode()  # JSON and YAML can escape half a character

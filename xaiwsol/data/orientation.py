@@ -60,4 +60,7 @@ _TURNS: dict[object, Turn] = dict(enumerate(_TRANSPOSES, 2))
 def turn_of(picture: Image.Image) -> Turn:
     """The turn that the picture still needs. Pillow turns a TIFF as it loads it."""
     # A PNG's own method would decode it whole, in search of a tag that comes after the pixels.
-    return _TURNS.get(Image.Image.getexif(picture).get(ExifTags.Base.Orientation), NO_TURN)
+    try:
+        return _TURNS.get(Image.Image.getexif(picture).get(ExifTags.Base.Orientation), NO_TURN)
+    except IndexError:  # a tag without a value, which viewers pass over too
+        return NO_TURN

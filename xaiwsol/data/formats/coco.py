@@ -55,7 +55,8 @@ def _image(entry: Any, place: Place) -> Listed:
     if width >= 2**31 or height >= 2**31:
         raise error_at(place, "its width and height are no image's")
     size = (width, height) if width > 0 and height > 0 else None
-    item = Listed(clean_id(entry["file_name"].strip()), place, size)
+    name = entry["file_name"].strip().encode().decode()  # fails on half a character
+    item = Listed(clean_id(name), place, size)
     if "split" in entry and (split := split_named(str(entry["split"]))):
         item.splits = (split,)
     return item

@@ -89,7 +89,9 @@ def _colours(pixels: np.ndarray, told: MaskValues | None, path: Path) -> np.ndar
     red, green, blue = map(np.asarray, cv2.split(pixels))
     if (grays := (red == green) & (green == blue)).all():
         return red
-    colours = red.astype(np.int64) << 16 | green.astype(np.int32) << 8 | blue | COLOUR
+    colours = (
+        red.astype(np.int64) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32) | COLOUR
+    )
     np.copyto(colours, red, where=grays)
     if told or len(distinct(colours)) <= 2:
         return colours
