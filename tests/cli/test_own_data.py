@@ -182,3 +182,23 @@ def test_tiny_boxes_are_pointed_out_and_a_larger_frame_scores_them(xaiwsol):
     assert "too few" in xaiwsol(*words, "--name", "small").stderr
     assert "too few" not in xaiwsol(*words, "--name", "large", "--frame", 1120).stderr
     assert xaiwsol.json("score", "large", "--delta", 100)[0]["value"] == 100
+
+
+def test_split_and_mask_values(xaiwsol):
+    trimap = np.full((100, 100), 2, np.uint8)
+    trimap[2:62, 2:62], trimap[12:52, 12:52] = 3, 1
+    for folder in "photos", "trimaps":
+        Path(folder).mkdir()
+        for name in "abc":
+            Image.fromarray(trimap).save(f"{folder}/{name}.png")
+    write("a 1 1 1\nb 1 1 1", "trainval.txt")
+    write("c 1 1 1", "test.txt")
+    words = "attribute", "photos", "--method", "center"
+    assert "needs --annotations" in xaiwsol(*words, "--split", "test", code=2).stderr
+    words += "--annotations", "trimaps"
+    assert "1, 2, 3" in xaiwsol(*words, code=1).stderr
+    words += "--mask-values", "object=1,ignore=3"
+    xaiwsol(*words, "--name", "held-out")
+    xaiwsol(*words, "--name", "trained", "--split", "train")
+    records = xaiwsol.json("score", "--metric", "pxap")
+    assert [(r["images"], round(r["value"], 2)) for r in records] == [(1, 49.52), (2, 49.52)]

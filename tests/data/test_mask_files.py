@@ -56,6 +56,8 @@ PLAIN = {
     "a faint overlay": drawn((255, 0, 0, 100)),
     "gray and alpha": drawn((9, 255), (200, 0)),
     "opaque": drawn((255,) * 4, (0, 0, 0, 255)),
+    "all but opaque": drawn((255,) * 4, (0, 0, 0, 254)),
+    "alpha left at zero": drawn((255, 255, 255, 0)),
     "black and white, with a transparent corner": drawn((255,) * 4, (0, 0, 0, 255), other=0),
     "a palette without black": with_palette(drawn(1), [68, 1, 84, 253, 231, 36]),
     "a palette's black object": with_palette(drawn(1), [255, 255, 255, 0, 0, 0]),

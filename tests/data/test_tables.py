@@ -33,6 +33,8 @@ def test_boxes_go_by_their_columns_titles(tmp_path, photos, text):
         ("image,a,b,c,d\n0,20,15,40,30", "found image, a, b, c, d. Title them"),
         ("thing,x,y,w,h\n0,20,15,40,30", "line 1: no column is known to hold the image"),
         ("image,x,y,w,h\n0,.5,.5,.2,.2", "corner or its centre"),
+        ("image;x;y;w;h\n0;2;1;1.200;3", "line 2: '1.200' may have a decimal or a thousands point"),
+        ("image,x,y,w,h,split\n0,2,1,4,3,test\n1,2,1,4,3,tset", "its splits are test, tset"),
         ("image,x,y,w,h,rotation\n0,20,15,40,30,45", "line 2: the box has an angle"),
         ("image,x,y,w,h,split\n0,2,1,4,3,0\n1,2,1,4,3,1", "its splits are 0, 1. .* --split all"),
     ],
@@ -49,7 +51,13 @@ def mapped(folder, labels, table):
 
 
 @pytest.mark.parametrize(
-    "table", ["cat,281\ndog,7", "note;Class;Label\n;281.0;CAT", "to,from\n281,cat"]
+    "table",
+    [
+        "cat,281\ndog,7",
+        "note;Class;Label\n;281.0;CAT",
+        "to,from\n281,cat",
+        "sep=;\nMy labels\ncat;2.81e+02",
+    ],
 )
 def test_a_label_that_the_model_knows_needs_no_row(tmp_path, table):
     assert mapped(tmp_path, ["cat", "zebra"], table) == ["281", "zebra"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from xaiwsol.data import images
+from xaiwsol.data import images, splits
 from xaiwsol.data.formats import mask_folder
 from xaiwsol.data.ids import Ids
 from xaiwsol.data.labels import mapped, read_label_map
@@ -20,7 +20,6 @@ from xaiwsol.data.mask_files.values import MaskValues
 from xaiwsol.data.orientation import NO_TURN
 from xaiwsol.data.placing import Placing, as_samples, check_sized, shows_stored_pixels
 from xaiwsol.data.samples import FRAME, Sample
-from xaiwsol.data.splits import in_split
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.threads import batched, ordered_map
 
@@ -78,9 +77,10 @@ def read_annotations(
     """
     with _no_collection():
         everything = _listed(source, photos)
-        listed = everything
-        if source.split or only is None:
-            listed, split = in_split(everything, source.split, source.path)
+        if only is not None and not source.split:
+            listed = splits.around(everything, only)
+        else:
+            listed, split = splits.in_split(everything, source.split, source.path)
             if note and not source.split and len(listed) < len(everything):
                 note(f"Only the {split} split of {source.path} is taken; --split chooses another.")
         files = _photo_files(source, listed, photos, skip_absent)

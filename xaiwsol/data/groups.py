@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xaiwsol.data.ids import IMAGE_COLUMN, Ids
 from xaiwsol.data.text import read_table
+from xaiwsol.errors import InputError
 
 
 def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
@@ -20,4 +21,6 @@ def read_groups(path: Path, images: Iterable[str]) -> dict[str, str]:
         group = spelling.setdefault(group.casefold(), group)
         if groups.setdefault(image, group) != group:
             raise row.error(f"{written} is already in the group {groups[image]}")
+    if not groups:
+        raise InputError(f"{path} has no rows. Give a row of image,group for each photo.")
     return groups

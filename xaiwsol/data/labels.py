@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from itertools import dropwhile
 from pathlib import Path
 
 from xaiwsol.data.classes import is_code
@@ -42,6 +43,7 @@ def _rows(path: Path, keys: Collection[str]) -> list[Row]:
         for label, target in _HEADERS:
             if {label, target} <= set(map(column_key, row.cells)):
                 return read_table(path, {"label": [label], "class": [target]}, rows=rows)
+    rows = list(dropwhile(lambda r: len(r.cells) == 1 and _key(r.label(0)) not in keys, rows))
     if len(rows) > 1 and _key(rows[0].label(0)) not in keys:
         first, *rest = ([is_code(row.label(n)) for n in range(len(row.cells))] for row in rows)
         if not any(first) and any(map(all, zip(*rest, strict=False))):

@@ -13,6 +13,8 @@ MAX_ID_LENGTH = 1024
 MAX_PIXELS = 2**28  # of a photo or a mask
 MAX_MAP_PIXELS = 2**26
 MAX_OBJECTS = 50_000  # in one image
+MAX_MASK_VALUES = 2**16 - 1  # in one file
+MAX_MASK_CLASSES = 4096  # in one file, where each value is a class
 MAX_POINTS = 100_000  # in one object's polygons
 MAX_RUNS = 10_000_000  # in one object's run lengths
 

@@ -90,15 +90,24 @@ def in_split(
         raise UsageError(f"{path} does not split its images. Leave out --split.")
     if asked == "all" or not members:
         return listed, None
+    with_objects = {item.image for item in listed if item.instances}
     if not asked:
-        with_objects = {item.image for item in listed if item.instances}
-        asked = next((s for s in _HELD_OUT if members.get(s, set()) & with_objects), None)
+        # A split of an unknown name, or a misspelt one, may be the held-out one.
+        known = _HELD_OUT if all(map(split_named, members)) else ()
+        asked = next((s for s in known if members.get(s, set()) & with_objects), None)
         if not asked and any(own >= with_objects for own in members.values()):
             return listed, None
     if asked not in members:
-        wish = f"no {asked} images" if asked else "no test or val images with objects"
+        fault = f"has no {asked} images" if asked else "does not say which images are held out"
         raise InputError(
-            f"{path} has {wish}; its splits are {some(sorted(members), 6)}. Choose with --split, "
-            "or take every image with --split all."
+            f"{path} {fault}; its splits are {some(sorted(members), 6)}. Choose with --split, or "
+            "take every image with --split all."
         )
     return [item for item in listed if item.image in members[asked]], asked
+
+
+def around(listed: list[Listed], images: Iterable[str]) -> list[Listed]:
+    """The split that holds these images, if one does: their names may repeat in the others."""
+    wanted = set(images)
+    own = next((own for own in _members(listed).values() if own >= wanted), None)
+    return [item for item in listed if item.image in own] if own else listed

@@ -16,6 +16,8 @@ from xaiwsol.errors import InputError
 HEADER_ROWS = 50  # among which a header is sought
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]{3,}[!?])|Err:\d{3}")
 _WHOLE = re.compile(r"(0|[1-9]\d{0,99})([.,]0+)?")
+_EXPONENT = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+_GROUPED = re.compile(r"[1-9]\d?\.\d{3}")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -89,13 +91,13 @@ class Row(NamedTuple):
         )
 
     def label(self, column: int) -> str:
-        """A spreadsheet may have turned 65 into 65.0."""
+        """A spreadsheet may have turned 65 into 65.0, and NumPy into 6.5e+01."""
         text = self.cells[column]
-        return (
-            str(int(match[1]))
-            if (match := _WHOLE.fullmatch(text))
-            else unicodedata.normalize("NFC", " ".join(text.split()))
-        )
+        if match := _WHOLE.fullmatch(text):
+            return str(int(match[1]))
+        if "+" in text and _EXPONENT.fullmatch(text) and self.number(column).is_integer():
+            return str(int(self.number(column)))
+        return unicodedata.normalize("NFC", " ".join(text.split()))
 
     def number(self, column: int) -> float:
         text = self.cells[column] if column < len(self.cells) else ""
@@ -156,7 +158,17 @@ def read_rows(path: Path, columns: bool = True) -> list[Row]:
                 rows.append(Row(path, number, cells))
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from None
-    return rows
+    if delimiter == ";":
+        _check_points(rows)
+    return rows[1:] if rows and rows[0].cells[0].startswith("sep=") else rows  # a hint for Excel
+
+
+def _check_points(rows: Sequence[Row]) -> None:
+    """Where semicolons part the cells, a point may group thousands, unless some cannot."""
+    pointed = [(r, c) for r in rows for c in r.cells if "." in c and _NUMBER.fullmatch(c)]
+    if pointed and all(_GROUPED.fullmatch(cell) for _, cell in pointed):
+        row, cell = pointed[0]
+        raise row.error(f"'{cell}' may have a decimal or a thousands point; use a comma or none")
 
 
 def column_key(title: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xaiwsol.data.listed import Instance, Listed, class_label
 from xaiwsol.data.text import Row, child, clean_id, read_words
+from xaiwsol.errors import InputError, some
 
 _SPLITS = {"1": "train", "0": "test"}
 
@@ -42,6 +43,8 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
                 raise row.error("expected an id, then 1 for training or 0 for test")
             if row.whole(0) in listed:
                 listed[row.whole(0)].splits = (_SPLITS[row.cells[1]],)
+        if missing := [item.image for item in listed.values() if not item.splits]:
+            raise InputError(f"{file} has no row for {some(missing)}. Add one for each image.")
     for row in _rows(child(folder, "bounding_boxes.txt")):
         if len(row.cells) != 5:
             raise row.error(f"expected id x y width height, but found {len(row.cells)} columns")

@@ -8,15 +8,14 @@ import cv2
 import numpy as np
 
 from xaiwsol.data import images
+from xaiwsol.data.limits import MAX_MASK_VALUES
 from xaiwsol.data.listed import Bitmap
 from xaiwsol.data.mask_files.looks import Look, look_of, ranked
-from xaiwsol.data.mask_files.pixels import pixel_values
-from xaiwsol.data.mask_files.values import MaskValues
+from xaiwsol.data.mask_files.pixels import read_pixels
+from xaiwsol.data.mask_files.values import COLOUR, MaskValues
 from xaiwsol.data.orientation import NO_TURN, turn_of
 from xaiwsol.data.samples import Size
 from xaiwsol.errors import InputError
-
-_MOST_VALUES = 2**16 - 1
 
 
 class Drawing(NamedTuple):
@@ -43,18 +42,23 @@ def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
     with images.opened(path, path) as picture:
         picture.load()
         turn = turn_of(picture)
-        pixels = np.ascontiguousarray(turn.pixels(pixel_values(picture, told, path)))
+        stored, are_indices = read_pixels(picture, told, path)
+    pixels = np.ascontiguousarray(turn.pixels(stored))
     values, ranks = ranked(pixels)
-    if len(values) > 256 and look_of(values, ranks)[0] is Look.SOFT and not told:
-        values, ranks = ranked((pixels >> 8).astype(np.uint8))  # each value costs a box
-    if len(values) > _MOST_VALUES:
-        raise InputError(f"{path} has {len(values):,} values, over the limit of {_MOST_VALUES:,}.")
+    look, top = look_of(values, ranks)
+    if look is not Look.BINARY and (are_indices or values[-1] >= COLOUR):
+        look = Look.NUMBERS
+    if look is Look.SOFT and len(values) > 256 and not told:  # each value would cost a box
+        values, ranks = ranked((pixels > top // 2) * top)
+    if len(values) > MAX_MASK_VALUES:
+        raise InputError(f"{path} has more values than the limit of {MAX_MASK_VALUES:,}.")
     framed = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
     return Drawing(
         path,
         (pixels.shape[1], pixels.shape[0]),
         turn != NO_TURN,
-        *look_of(values, ranks),
+        look,
+        top,
         values.astype(np.int64),
         _boxes(ranks, len(values)),
         zlib.compress(framed.astype(_rank_type(values)).tobytes(), 1),

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from xaiwsol.data.limits import MAX_MASK_CLASSES
 from xaiwsol.data.listed import Instance, Listed, own_number
 from xaiwsol.data.mask_files.drawings import Drawing, read_drawing
 from xaiwsol.data.mask_files.meaning import Meaning, meaning_of
 from xaiwsol.data.mask_files.values import MaskValues, value_name
+from xaiwsol.errors import InputError
 from xaiwsol.threads import batched, ordered_map
 
 _WITNESSES = 64  # images from all over a set, so that a few of its masks mean what they do in it
@@ -69,6 +71,10 @@ def _add(item: Listed, file: Instance, drawing: Drawing, meaning: Meaning, numbe
     if numbered and not file.label and drawing.look in meaning.soft:
         parts = {own_number(255): objects}
     elif numbered and not file.label:
+        if objects.sum() > MAX_MASK_CLASSES:
+            raise InputError(
+                f"{drawing.path} has more classes than the limit of {MAX_MASK_CLASSES:,}."
+            )
         parts = {
             own_number(value_name(value).removeprefix("#")): drawing.values == value
             for value in drawing.values[objects].tolist()

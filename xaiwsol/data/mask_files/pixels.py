@@ -1,6 +1,7 @@
 """The one value that each pixel of a mask file holds: an index, an alpha, a gray or a colour."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,24 +14,33 @@ from xaiwsol.errors import InputError
 _MOST_BLENDS = 16  # colours that fill no area, in a mask with a colour for each class
 
 
-def pixel_values(picture: Image.Image, told: MaskValues | None, path: Path) -> np.ndarray:
+class Pixels(NamedTuple):
+    values: np.ndarray
+    are_indices: bool = False  # of a palette, and so never soft
+
+
+def read_pixels(picture: Image.Image, told: MaskValues | None, path: Path) -> Pixels:
     if picture.format in ("JPEG", "MPO"):
         if told and not all(span[0] in (0, 255) or len(span) > 1 for span, _ in told.named):
             raise InputError(f"{path} is a JPEG, which keeps no exact values. Save it as PNG.")
-        return _above_half(picture)
+        return Pixels(_above_half(picture))
     if picture.mode == "P" and (not told.by_colour if told else _has_classes(picture, path)):
-        return np.asarray(picture)
-    if picture.mode[0] in "1LIF" and picture.mode not in ("LA", "LAB"):
-        return _whole_numbers(np.asarray(picture), path)
+        return Pixels(np.asarray(picture), are_indices=True)
+    if len(picture.getbands()) == 1 and picture.mode != "P":
+        return Pixels(_whole_numbers(np.asarray(picture), path))
     if not picture.has_transparency_data:
-        return _colours(np.asarray(picture.convert("RGB")), told, path)
+        return Pixels(_colours(np.asarray(picture.convert("RGB")), told, path))
     pixels = np.asarray(picture.convert("RGBA"))
     colours, alpha = pixels[..., :3], pixels[..., 3]
-    low, peak = alpha.min(), alpha.max()
-    visible = alpha > peak // 2 if low < peak else np.ones(alpha.shape, bool)
-    if 0 < low == peak or _is_black_and_white(colours[visible]) or (told and told.by_colour):
-        return _colours(colours * visible[..., None], told, path)
-    return visible * np.uint8(255 if peak else 0)
+    visible = alpha > alpha.max() // 2
+    shown = visible if visible.any() else ~visible  # some tools leave the alpha at zero
+    if visible.all() or _is_drawn_on_black(colours, shown) or (told and told.by_colour):
+        return Pixels(_colours(colours * shown[..., None], told, path))
+    return Pixels(visible * np.uint8(255))
+
+
+def _border(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
 def _above_half(jpeg: Image.Image) -> np.ndarray:
@@ -70,7 +80,7 @@ def _has_classes(picture: Image.Image, path: Path) -> bool:
     if used[0] > 0 or not len(black) or black[0] == 0 or alpha[0] == 0:
         return True
     # Tools that shrink a picture to a palette often put black last.
-    border = np.concatenate([indices[0], indices[-1], indices[:, 0], indices[:, -1]])
+    border = _border(indices)
     if max(zero := (border == 0).mean(), np.isin(border, black).mean()) < 0.75:
         raise InputError(
             f"In {path}, the background may be index 0 or black, which is index {black[0]}. Say "
@@ -79,10 +89,12 @@ def _has_classes(picture: Image.Image, path: Path) -> bool:
     return bool(zero > 0.5)
 
 
-def _is_black_and_white(colours: np.ndarray) -> bool:
-    """Such a drawing holds the shape itself, whatever is transparent around it."""
-    black, white = (colours.max(1) == 0).mean(), (colours.min(1) == 255).mean()
-    return bool(black and white and black + white > 0.9)
+def _is_drawn_on_black(colours: np.ndarray, shown: np.ndarray) -> bool:
+    """Then the colours hold the shape, whatever else is transparent."""
+    black, white = (cv2.inRange(colours, np.full(3, n), np.full(3, n)) > 0 for n in (0, 255))
+    share, of_white = (black & shown).sum() / shown.sum(), (white & shown).sum() / shown.sum()
+    mostly = _border(black & shown).mean() > 0.5 or (share > 0.5 and share + of_white > 0.99)
+    return bool(mostly and share < 1)
 
 
 def _colours(pixels: np.ndarray, told: MaskValues | None, path: Path) -> np.ndarray:
