@@ -26,16 +26,15 @@ class Drawing(NamedTuple):
     top: int  # the value of a pixel that a soft mask covers fully
     values: np.ndarray  # in order
     boxes: np.ndarray  # around each value's pixels
-    ranks: bytes  # each frame pixel's place among the values, compressed
+    ranks: bytes  # each frame pixel's place among the values, packed
 
     def bitmap(self, chosen: np.ndarray, side: int, _size: Size) -> Bitmap:
         """The pixels of the values at which `chosen` is true."""
-        ranks: np.ndarray = np.frombuffer(zlib.decompress(self.ranks), _rank_type(self.values))
         box = None
         if len(boxes := self.boxes[chosen]):
             (x0, y0), (x1, y1) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
             box = x0, y0, x1, y1
-        return Bitmap(chosen.take(ranks).reshape(side, side), self.size, box)
+        return Bitmap(_looked_up(self.ranks, chosen, side), self.size, box)
 
 
 def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
@@ -52,7 +51,7 @@ def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
         values, ranks = ranked((pixels > top // 2) * top)
     if len(values) > MAX_MASK_VALUES:
         raise InputError(f"{path} has more values than the limit of {MAX_MASK_VALUES:,}.")
-    framed = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
+    framed: np.ndarray = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
     return Drawing(
         path,
         (pixels.shape[1], pixels.shape[0]),
@@ -61,12 +60,16 @@ def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
         top,
         values.astype(np.int64),
         _boxes(ranks, len(values)),
-        zlib.compress(framed.astype(_rank_type(values)).tobytes(), 1),
+        zlib.compress((np.packbits(framed) if len(values) <= 2 else framed).tobytes(), 1),
     )
 
 
-def _rank_type(values: np.ndarray) -> type:
-    return np.uint8 if len(values) <= 256 else np.uint16
+def _looked_up(packed: bytes, chosen: np.ndarray, side: int) -> np.ndarray:
+    content = np.frombuffer(zlib.decompress(packed), np.uint8)
+    if len(chosen) <= 2:
+        ranks = np.unpackbits(content, count=side * side).reshape(side, side).view(bool)
+        return ranks ^ chosen[0] if chosen[0] != chosen[-1] else np.full_like(ranks, chosen[0])
+    return chosen.take(content.view(f"u{len(content) // side**2}")).reshape(side, side)
 
 
 def _boxes(ranks: np.ndarray, count: int) -> np.ndarray:

@@ -24,6 +24,10 @@ def distinct(pixels: np.ndarray) -> np.ndarray:
 
 def ranked(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values in order, and each pixel's place among them."""
+    at_peak = pixels == (peak := pixels.max())
+    # The usual mask, of zero and one other value, needs no sorting.
+    if peak > 0 and np.count_nonzero(at_peak) == np.count_nonzero(pixels) < pixels.size:
+        return np.array([0, peak], pixels.dtype), at_peak.view(np.uint8)
     values = distinct(pixels)
     if pixels.dtype == np.uint8:
         return values, cv2.LUT(pixels, values.searchsorted(np.arange(256)).astype(np.uint8))
