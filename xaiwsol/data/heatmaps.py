@@ -114,6 +114,8 @@ def _check_header(stream: IO[bytes], name: str) -> None:
         shape, _, dtype = read(stream)
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{name} is not a readable .npy array: {error}") from None
+    if dtype.hasobject:
+        raise InputError(f"{name} is not a readable .npy array: it holds Python objects.")
     if dtype.kind not in "biuf" or not shape or min(shape) < 1:
         raise _no_heatmap(name, dtype, shape)
     check_pixels((shape[-1], math.prod(shape[:-1])), name, MAX_MAP_PIXELS)
