@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from xaiwsol.data.heatmaps import checked
+from xaiwsol.data.limits import MAX_OBJECTS
 from xaiwsol.data.samples import FRAME, Sample, Size, box_fault
 from xaiwsol.errors import UsageError, unknown
 from xaiwsol.jobs.score import Query
@@ -83,6 +84,8 @@ def _samples(boxes: Any, sizes: Any, frame: int) -> list[Sample]:
         own = np.atleast_2d(_array(boxes[row]))
         if own.ndim != 2 or own.shape[1] != 4 or not own.size or not np.isfinite(own).all():
             raise UsageError(f"Image {row} needs one or more boxes of four numbers.")
+        if len(own) > MAX_OBJECTS:
+            raise UsageError(f"Image {row} has more boxes than the limit of {MAX_OBJECTS:,}.")
         if sizes is None and own.max() > frame:
             raise UsageError(
                 f"A box of image {row} reaches beyond the frame. Give the photos' sizes."

@@ -6,11 +6,8 @@ from itertools import dropwhile
 from pathlib import Path
 
 from xaiwsol.data.classes import is_code
-from xaiwsol.data.predictions import read_guesses
 from xaiwsol.data.text import HEADER_ROWS, Row, column_key, read_rows, read_table
 from xaiwsol.errors import InputError, some
-
-read_predictions = read_guesses  # until jobs/exchange.py calls predictions.read_predictions
 
 _HEADERS = ("label", "class"), ("from", "to"), ("old", "new"), ("source", "target")
 

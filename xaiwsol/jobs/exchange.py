@@ -3,7 +3,6 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -13,10 +12,8 @@ import numpy as np
 from xaiwsol import __version__
 from xaiwsol.data import heatmaps, images
 from xaiwsol.data.annotations import Annotations, read_annotations
-from xaiwsol.data.classes import Classes
-from xaiwsol.data.labels import read_predictions
-from xaiwsol.data.samples import Sample
-from xaiwsol.errors import InputError, some
+from xaiwsol.data.predictions import read_predictions
+from xaiwsol.errors import InputError
 from xaiwsol.files import atomic, check_space
 from xaiwsol.jobs.conflicts import spot_check
 from xaiwsol.jobs.filling import Plan, dataset_name, note_truth, start_runs
@@ -48,10 +45,10 @@ def import_heatmaps(
 ) -> None:
     check_name(name)
     keep_freed_memory()
-    samples = read_annotations(annotations, photos, frame=side, upright=False)
+    samples = read_annotations(annotations, photos, frame=side, upright=False, note=monitor.note)
     note_truth(samples, side, monitor)
     sources = heatmaps.find_heatmaps(maps, [sample.image for sample in samples])
-    classes, guesses = _guesses(predictions, samples) if predictions else (None, {})
+    classes, guesses = read_predictions(predictions, samples) if predictions else (None, {})
 
     def load(image: str) -> tuple[int, np.ndarray]:
         content = sources[image].read()
@@ -104,24 +101,6 @@ def import_heatmaps(
             entry = Entry(item.sample.key, checksum, top5=guesses.get(image, ()))
             writer.add(entry, {item.runs[0]: heatmap})
             advance(1)
-
-
-def _guesses(path: Path, samples: Sequence[Sample]) -> tuple[Classes, dict[str, list[int]]]:
-    guesses = read_predictions(path, [sample.image for sample in samples])
-    labels = {label.removeprefix("#") for sample in samples for label in sample.labels} - {""}
-    guessed = {guess for own in guesses.values() for guess in own}
-    names = {name.casefold(): name for name in sorted(guessed) + sorted(labels)}
-    if len(names) == len(guessed) + len(labels):
-        raise InputError(
-            f"No class in {path} ({some(sorted(guessed))}) is among the labels "
-            f"({some(sorted(labels))}). Map the labels to its classes with --labels."
-        )
-    # These predictions are of the same data set, so its own numbering holds for them.
-    classes = Classes([[name, f"#{name}"] for name in names.values()])
-    number = {key: index for index, key in enumerate(names)}
-    return classes, {
-        image: [number[guess.casefold()] for guess in own] for image, own in guesses.items()
-    }
 
 
 def export_heatmaps(
