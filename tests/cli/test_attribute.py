@@ -42,7 +42,7 @@ def test_the_store_holds_the_engines_maps(attribute, photos):
         np.testing.assert_allclose(found, maps, atol=1e-4 * abs(maps).max())
 
 
-@pytest.mark.parametrize(("target", "classes"), [("label", [0, 1, 2] * 2), ("5", 5)])
+@pytest.mark.parametrize(("target", "classes"), [("label", [0, 1, 2] * 2), ("2", 2)])
 def test_the_target_is_explained(attribute, photos, xaiwsol, target, classes):
     attribute(*CAM, "--target", target)
     expected = api.attribute(tiny_resnet(), [photos / i for i in IDS], "gradcam", 4, classes)

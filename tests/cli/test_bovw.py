@@ -148,6 +148,16 @@ def test_photos_are_brought_to_the_training_photos_scale(xaiwsol, trained):
     assert len(large) == PHOTOS // 2 and min(record["confidence"] for record in large) > 0.5
 
 
+def test_a_few_photos_are_shown_with_the_whole_sets_annotations(xaiwsol, trained):
+    model, folder, _ = trained
+    ids = [f"stamped/{number}.png" for number in range(PHOTOS)]
+    write_metadata(Path("truth"), ids, list(map(stamp_box, range(PHOTOS))))
+    Path("few/stamped").mkdir(parents=True)
+    shutil.copy(folder / min(Model.load(model).held_out.keys() & ids), "few/stamped")
+    records = xaiwsol.json("bovw-visualize", model, "few", "--annotations", "truth")
+    assert {(record["photos"], "outside" in record) for record in records} == {(1, True)}
+
+
 def test_a_refusal_names_what_differs_from_the_stored_model(xaiwsol, trained):
     model, folder, _ = trained
     shutil.copytree(folder, "changed")

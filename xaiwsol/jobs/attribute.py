@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from xaiwsol import __version__
 from xaiwsol.data import images
 from xaiwsol.data.annotations import read_annotations
+from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.jobs.conflicts import witnesses
@@ -14,7 +16,9 @@ from xaiwsol.jobs.filling import Plan, Work, dataset_name, note_truth, start_run
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.outputs import recorded
 from xaiwsol.jobs.request import Request
+from xaiwsol.jobs.truth import read_for_target
 from xaiwsol.scoring.baselines import BASELINES
+from xaiwsol.scoring.targets import labels_in, only_objects, target_labels
 from xaiwsol.store.heatmaps import Description, HeatmapStore
 from xaiwsol.store.identity import Identity, Origin
 from xaiwsol.store.names import select_one
@@ -35,8 +39,28 @@ def attribute(
         of_a_model = {"--layer": request.layers, "--tree": request.tree, "--check": request.check}
         for option in filter(of_a_model.get, of_a_model):
             raise UsageError(f"{request.methods[0]} runs no model. Leave out {option}.")
-    samples = _samples(request, workspace.heatmaps)
     baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
+    is_fixed, explainer = request.target not in ("predicted", "label"), None
+    # A fixed target's objects are known only by the model's classes. Other truth is checked first.
+    samples = (
+        [] if is_fixed else _samples(request, workspace.heatmaps, request.target, None, monitor)
+    )
+    if request.model_methods or not baselines:
+        from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
+
+        explainer = Explainer(request, samples, team)
+    if is_fixed:
+        target = explainer.target if explainer else f"class {request.target}"
+        classes = explainer.classifier.classes if explainer else None
+        samples = _samples(request, workspace.heatmaps, target, classes, monitor)
+        if (labels := labels_in(samples)) and not target_labels(labels, target, classes):
+            cause = (
+                f"The target {request.target} is none of the labels ({some(sorted(labels))}), so "
+                "there is no object to find. --labels maps them to the model's classes."
+            )
+            if baselines:
+                raise InputError(cause)
+            monitor.note(cause)
     name = request.run_name
     origin = Origin(
         __version__,
@@ -53,8 +77,8 @@ def attribute(
         for method in baselines
     ]
 
-    explainer, photos = None, {}
-    if request.model_methods or not baselines:
+    photos = {}
+    if explainer:
         ids = [sample.image for sample in samples]
         photos = (
             images.locate(
@@ -69,9 +93,6 @@ def attribute(
             # Pictures look for the photos there later, where ids alone must tell them apart.
             root = Path(os.path.commonpath({path.parent for path in photos.values()}))
             origin = replace(origin, images=str(root.resolve()))
-        from xaiwsol.jobs.explainer import Explainer  # the baselines need no torch
-
-        explainer = Explainer(request, samples, team)
         identity = Identity(
             request.frame, photos=witnesses({image: photos[image] for image in ids})
         )
@@ -113,7 +134,13 @@ def attribute(
     return [plan.description.name for plan in plans]
 
 
-def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
+def _samples(
+    request: Request,
+    store: HeatmapStore,
+    target: int | str,
+    classes: Classes | None,
+    monitor: Monitor,
+) -> list[Sample]:
     by_label = request.target == "label"
     if request.like:
         like = store.run(select_one(request.like, store.names()))
@@ -122,20 +149,27 @@ def _samples(request: Request, store: HeatmapStore) -> list[Sample]:
                 "--like brings the run's truth with it. Leave out --annotations, and give the "
                 "run's --frame."
             )
-        samples = like.samples()[: request.limit]
+        samples = (stored := like.samples())[: request.limit]
+        if wanted := target_labels(labels_in(stored), target, classes):
+            try:
+                samples = only_objects(samples, wanted, request.frame)
+            except InputError as error:
+                raise InputError(f"In {like.name}, {error}. Give --annotations.") from None
         if not by_label or samples[0].subject:
             return samples
         if any(len(set(sample.labels)) != 1 or not sample.labels[0] for sample in samples):
             raise UsageError(f"--target label needs one class for each sample of {like.name}.")
         return [sample._replace(subject=sample.labels[0]) for sample in samples]
     if request.annotations:
-        return read_annotations(
+        read = partial(
+            read_annotations,
             request.annotations,
             request.images,
             frame=request.frame,
             by_label=by_label,
-            limit=request.limit,
+            note=cache(monitor.note),
         )
+        return read_for_target(read, target, classes, request.limit)
     if by_label:
         raise UsageError("--target label needs --annotations.")
     if not (found := images.find_files(request.images)):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
@@ -24,6 +25,7 @@ from xaiwsol.jobs.conflicts import witnesses
 from xaiwsol.jobs.filling import Plan, dataset_name, start_runs
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.outputs import annotation_files, check_outputs, recorded
+from xaiwsol.jobs.truth import read_for_target
 from xaiwsol.report.bovw_pictures import WordSheet, draw_evidence, draw_means
 from xaiwsol.scoring.frame import Frame
 from xaiwsol.store.heatmaps import Description
@@ -132,7 +134,15 @@ def _samples(
 ) -> tuple[list[Sample], dict[str, Photo]]:
     photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
     if asked.annotations:
-        annotated = read_annotations(asked.annotations, asked.images, by_label=not asked.target)
+        read = partial(
+            read_annotations,
+            asked.annotations,
+            asked.images,
+            by_label=not asked.target,
+            skip_absent=True,
+            note=cache(monitor.note),
+        )
+        annotated = read_for_target(read, asked.target and f"class {asked.target}", None)
         files = locate(
             [sample.image for sample in annotated], asked.images, asked.annotations.mask_folder
         )

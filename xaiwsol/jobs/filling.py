@@ -19,6 +19,7 @@ from xaiwsol.jobs.conflicts import (
     spot_check,
 )
 from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.jobs.scoring import comparable_truth
 from xaiwsol.report.sheet import tiny_note
 from xaiwsol.scoring.frame import count_tiny
 from xaiwsol.store.heatmaps import Description, HeatmapStore, Run
@@ -161,11 +162,16 @@ class _Truths:
 
     def of(self, run: Run) -> Truth:
         if run.truth_file not in self._by_file:
-            joined = extended(run.name, run.samples(), self.new.samples)
+            joined = extended(run.name, comparable_truth(run, run.samples()), self.new.samples)
             if len(joined) > len(self.new.samples) and not self._limited:
                 asked = {sample.key for sample in self.new.samples}
                 gone = [" ".join(s.key).strip() for s in joined if s.key not in asked]
-                raise ConflictError(run.name, f"has {some(gone)}, which these images lack")
+                raise ConflictError(
+                    run.name,
+                    f"has {some(gone)}, which these images lack",
+                    "Give the same images (--split all takes every split), choose another --name, "
+                    "or replace the run with --overwrite.",
+                )
             self._by_file[run.truth_file] = Truth(joined)
         return self._by_file[run.truth_file]
 

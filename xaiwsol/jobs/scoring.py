@@ -52,6 +52,13 @@ def truth_to_find(run: Run, stored: list[Sample]) -> list[Sample]:
     )
 
 
+def comparable_truth(run: Run, stored: list[Sample]) -> list[Sample]:
+    """As it would be read today: 0.2.0 stored every class's objects for a fixed target."""
+    with suppress(NotReadyError):
+        return truth_to_find(run, stored)
+    return stored
+
+
 class Scorer:
     def __init__(
         self, workspace: Workspace, results: Results, partial: bool, monitor: Monitor

@@ -1,16 +1,37 @@
-"""`score --annotations`: giving runs their truth afterwards."""
+"""Reading a run's truth, also afterwards with `score --annotations`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from xaiwsol.data.annotations import Annotations, read_annotations
+from xaiwsol.data.classes import Classes
+from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.jobs.outputs import annotation_files, recorded
+from xaiwsol.jobs.scoring import comparable_truth
+from xaiwsol.scoring.targets import labels_in, target_labels
 from xaiwsol.store.heatmaps import Run
 from xaiwsol.store.identity import Origin
 from xaiwsol.store.names import select
 from xaiwsol.store.truth import Truth
 from xaiwsol.store.workspace import Workspace
+
+
+def read_for_target(
+    read: Callable[..., list[Sample]],
+    target: int | str | None,
+    classes: Classes | None,
+    limit: int | None = None,
+) -> list[Sample]:
+    """`read_annotations`, with only the objects of a fixed target, if any label means it."""
+    if target in (None, "predicted", "label"):
+        return read(limit=limit)
+    labels = labels_in(everything := read(wanted=lambda _: True))
+    wanted = target_labels(labels, target, classes) or labels
+    if wanted == labels and not limit:
+        return everything
+    return read(wanted=wanted.__contains__, limit=limit)
 
 
 def give_truth(
@@ -31,7 +52,8 @@ def give_truth(
 
 def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
     old, photos = run.samples(), run.origin.images
-    found = read_annotations(
+    read = partial(
+        read_annotations,
         annotations,
         Path(photos) if photos and Path(photos).exists() else None,
         frame=run.identity.frame,
@@ -39,10 +61,11 @@ def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
         only=list(dict.fromkeys(sample.image for sample in old)),
         upright=not run.identity.imported,
     )
+    found = read_for_target(read, run.identity.target, run.classes())
     new = {sample.key: sample for sample in found}
     if missing := [f"{s.subject} in {s.image}" for s in old if s.key not in new]:
         raise InputError(f"{annotations.path} has no {some(missing)}, which {run.name} explains.")
-    if not overwrite and any(sample.size and sample != new[sample.key] for sample in old):
+    if not overwrite and any(s.size and s != new[s.key] for s in comparable_truth(run, old)):
         raise InputError(
             f"{run.name} already has other truth than {annotations.path}. Add --overwrite to "
             "replace it."
