@@ -213,3 +213,18 @@ def test_a_fixed_target_takes_its_own_class_from_a_mask(run, xaiwsol):
     write("labels.csv", "7,1\n9,2")
     run(CAM, "--annotations classes --labels labels.csv --target 2")
     assert xaiwsol.json("report")[0]["whole_frame"] == pytest.approx(100 / 16, abs=0.1)
+
+
+def test_the_range_of_deep_photos_is_asked_for_and_kept(run, xaiwsol):
+    run(CAM, "--name plain")
+    for path in Path("photos").glob("*/*.png"):
+        Image.fromarray(np.asarray(Image.open(path)).astype(np.uint16) * 16).save(path)
+    train = f"finetune photos {MODEL} --epochs 0 -o out"
+    for words in (CAM, train):
+        assert run(words, code=1).stderr.count("--tones") == 1
+        run(words, "--tones 0,4080")
+    deep, plain = xaiwsol.json("score", "--curves", "--metric", "v2")
+    assert deep["deltas"] == plain["deltas"]
+    assert "(preprocessing)" in run(CAM, "--tones 0,4095", 1).stderr
+    assert "0 to 4080" in run(CAM, "--weights out --name tuned").stderr
+    run("plot boxes b plain --image dark/0 -o boxes.png")

@@ -231,6 +231,8 @@ def test_the_table_by_data_set_keeps_methods_apart_and_shows_the_baseline(xaiwso
         ("score --tau-from good --tau-from flat", "--tau-from"),
         ("plot boxes --image 1 --image=2 -o b.png", "--image"),
         ("score -w other -w workspace", "--workspace"),
+        ("-w other score -w workspace", "--workspace"),
+        ("layers --mean nan", "--mean"),
         ("score --tolerance 3", "--tolerance"),
         ("score --metric pointing --delta 30", "--delta"),
         ("report --metric pointing --tau 0.3", "--tau"),

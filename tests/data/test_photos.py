@@ -88,7 +88,9 @@ def test_photos_turn_alike_by_path_and_from_bytes(tmp_path, name, orientation):
     for photo in images.load(path), images.decode(path.read_bytes(), name):
         assert np.array_equal(images.upright_rgb(photo), upright)
     assert images.header(path).size == upright.size
-    assert np.array_equal(np.asarray(images.load_as_stored(path))[..., 0], stored)
+    assert np.array_equal(
+        np.asarray(images.header(path).turn.back.picture(images.load(path)))[..., 0], stored
+    )
 
 
 def test_pillows_limit_stays_the_users(tmp_path, monkeypatch):

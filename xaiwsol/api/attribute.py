@@ -126,9 +126,9 @@ def _as_input(images: Any, preprocessing: Preprocessing | None) -> Tensor:
         )
     check_input_size(preprocessing.size)
     opened = (
-        photos.upright_rgb(image.copy())
+        photos.upright_rgb(image, preprocessing.tones)
         if isinstance(image, Image.Image)
-        else photos.load(Path(image))
+        else preprocessing.load(Path(image))
         for image in images
     )
     pixels = np.stack([preprocessing.pixels(photo) for photo in opened])

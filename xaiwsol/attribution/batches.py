@@ -14,7 +14,8 @@ from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Head
 from xaiwsol.attribution.selection import select_cells
-from xaiwsol.models.devices import free_memory, lanes, out_of_memory
+from xaiwsol.errors import InputError
+from xaiwsol.models.devices import free_memory, lanes, out_of_memory, total_memory
 from xaiwsol.models.precision import exactly
 from xaiwsol.threads import ordered_map
 
@@ -64,6 +65,11 @@ def batch_size_for(program: Program, image: Tensor, layers: Mapping[Cell, Layer]
     needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
     if image.device.type == "cuda":
         return max(1, min(128, free_memory(image.device) // (3 * needed)))
+    if needed > (memory := total_memory()):
+        raise InputError(
+            f"One image of this size needs about {needed / 1e9:,.0f} GB, and the machine has "
+            f"{memory / 1e9:,.0f}. Use a smaller --input-size, or later layers."
+        )
     return max(1, min(8, _CPU_BATCH_BYTES // needed))
 
 

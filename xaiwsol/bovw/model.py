@@ -59,7 +59,8 @@ class Model:
 
     def working_copy(self, content: bytes, name: object) -> Image.Image:
         """The photo at the training photos' scale. Those of the model's own set are at it."""
-        photo, preset = images.decode(content, name), self.vocabulary.preset
+        preset = self.vocabulary.preset
+        photo = images.decode(content, name, preset.tones)
         side = min(max(photo.size), preset.longest_side)
         odd = self.scale and not self.scale.least <= side <= self.scale.most
         if self.scale and odd and content_hash(content) not in self._own_photos:

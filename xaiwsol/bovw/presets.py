@@ -16,6 +16,7 @@ class Preset:
     words: int
     pyramid: tuple[int, ...]  # the cells along each side, at each level
     classifiers: tuple[str, ...]
+    tones: tuple[float, float] | None = None  # for photos that do not tell their range
 
     @property
     def histogram_length(self) -> int:

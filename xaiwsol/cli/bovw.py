@@ -30,6 +30,7 @@ def _classifier_option(default: str) -> Any:
     help="The features.",
 )
 @_classifier_option("all; linear-svm for best")
+@options.tones_option
 @options.seed_option
 @options.format_option("table", "json")
 @click.option("-o", "--output", type=options.NEW_FILE, required=True, help="The model's file.")

@@ -84,7 +84,7 @@ def _schedule(_ctx: click.Context, _parameter: click.Parameter, text: str) -> tu
 )
 @click.option(
     "--lr",
-    type=click.FloatRange(min=0, min_open=True),
+    type=options.POSITIVE_NUMBER,
     metavar="R",
     help="The learning rate.  [default: 0.001, scaled down with a batch below 256]",
 )

@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -26,6 +28,18 @@ MOST_PIXELS = 4096  # along a side of the model's input, or of the frame
 POSITIVE = click.IntRange(min=1)
 
 
+class _Number(click.FloatRange):
+    """click's own range lets NaN pass."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is no finite number.", param, ctx)
+        return number
+
+
+POSITIVE_NUMBER = _Number(min=0, min_open=True)
+
+
 def file_ending(*suffixes: str) -> click.ParamType:
     class Ending(click.Path):
         def convert(
@@ -42,8 +56,8 @@ PICTURE = file_ending(".png", ".svg", ".pdf")
 
 
 def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | None) -> None:
-    if folder is not None:
-        ctx.meta["workspace"] = folder
+    if folder is not None and ctx.meta.setdefault("workspace", folder) != folder:
+        raise click.BadParameter("it is also given before the command. Keep one.")
 
 
 workspace_option = click.option(
@@ -138,6 +152,24 @@ def _input_size(
     return int(match[2] or match[1]), int(match[1])
 
 
+def _tones(
+    _ctx: click.Context, _parameter: click.Parameter, text: str | None
+) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        black, white = map(float, text.split(","))
+        if math.isfinite(white - black) and white != black:
+            return black, white
+    raise click.BadParameter("give the values of black and white, such as 0,4095.")
+
+
+tones_option = click.option(
+    "--tones",
+    callback=_tones,
+    metavar="BLACK,WHITE",
+    help="The range of the photos' values.  [default: what each file tells]",
+)
 model_options = together(
     click.option(
         "--model",
@@ -147,7 +179,9 @@ model_options = together(
         "DIR/epoch-N.",
     ),
     click.option(
-        "--weights", type=click.Path(path_type=Path), help="A checkpoint to load into the model."
+        "--weights",
+        type=click.Path(path_type=Path),
+        help="A checkpoint to load into the model, or FILE:PART for one of its sets of weights.",
     ),
     click.option(
         "--classes", type=FILE, help="The names of the model's classes, one on each line."
@@ -157,19 +191,22 @@ model_options = together(
     ),
     list_option(
         "--mean",
-        item=click.FLOAT,
+        item=_Number(),
         unique=False,
         metavar="R,G,B",
         help="For photos scaled to [0, 1].  [default: the model's own]",
     ),
     list_option(
         "--std",
-        item=click.FloatRange(min=0, min_open=True),
+        item=POSITIVE_NUMBER,
         unique=False,
         metavar="R,G,B",
         help="Likewise, the deviation.",
     ),
-    _bundle("model", ModelChoice, "model", "weights", "classes", "input_size", "mean", "std"),
+    tones_option,
+    _bundle(
+        "model", ModelChoice, "model", "weights", "classes", "input_size", "mean", "std", "tones"
+    ),
 )
 
 

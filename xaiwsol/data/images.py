@@ -133,10 +133,6 @@ def load(path: Path, tones: Tones | None = None) -> Image.Image:
     return decode(path, path, tones)
 
 
-def load_as_stored(path: Path, tones: Tones | None = None) -> Image.Image:
-    return header(path).turn.back.picture(load(path, tones))
-
-
 def header(path: Path) -> Header:
     with opened(path, path) as photo:
         turn, stored = turn_of(photo), photo.size

@@ -12,6 +12,17 @@ Tones = tuple[float, float]  # the values of black and of white
 _OVERSHOOT = 0.1  # that resampling or sharpening leaves in floats
 
 
+class UnknownRangeError(InputError):
+    """It is true of a whole set, so it stops a command where another bad photo would not."""
+
+    def __init__(self, name: object, low: float, peak: float) -> None:
+        self.own_range = low, max(peak, low + 1e-6)
+        super().__init__(
+            f"{name} has values from {low:g} to {peak:g}, and does not say which is white. Give "
+            "the range with --tones BLACK,WHITE, such as 0,4095 for 12 bits."
+        )
+
+
 class _Stated(NamedTuple):
     """What a file says of its values."""
 
@@ -109,7 +120,4 @@ def _white(values: np.ndarray, stated: float | None, name: object) -> float:
     # Values past a stated depth were scaled up to 16 bits, as were those that repeat one byte.
     if not floats and low >= 0 and peak <= 65535 and (stated or not (values % 257).any()):
         return 65535
-    raise InputError(
-        f"{name} has values from {low:g} to {peak:g}, and does not say which is white. Give the "
-        "range with --tones BLACK,WHITE, such as 0,4095 for 12 bits."
-    )
+    raise UnknownRangeError(name, low, peak)

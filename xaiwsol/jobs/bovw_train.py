@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from xaiwsol.bovw.fitting import FOLDS, fit_class
@@ -16,6 +18,7 @@ from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS, Preset
 from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, working_copy
 from xaiwsol.data import images
 from xaiwsol.data.folders import class_folders
+from xaiwsol.data.tones import Tones
 from xaiwsol.errors import InputError, some, unknown
 from xaiwsol.files import check_space
 from xaiwsol.jobs.monitor import Monitor
@@ -32,12 +35,13 @@ def bovw_train(
     background: str | None,
     preset_name: str,
     classifiers: Sequence[str],
+    tones: Tones | None,
     seed: int,
     output: Path,
     overwrite: bool,
     monitor: Monitor,
 ) -> tuple[Model, list[dict[str, Any]]]:
-    preset, folders = PRESETS[preset_name], class_folders(root)
+    preset, folders = replace(PRESETS[preset_name], tones=tones), class_folders(root)
     for name in classifiers:
         if name not in CLASSIFIERS:
             raise unknown("classifier", name, CLASSIFIERS)
@@ -190,9 +194,13 @@ def _split(labels: np.ndarray, hashes: np.ndarray, seed: int) -> tuple[np.ndarra
     return training, testing
 
 
+def _working_copy(path: Path, preset: Preset) -> Image.Image:
+    return working_copy(images.load(path, preset.tones), preset, path)
+
+
 def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
     def some_descriptors(row: int) -> np.ndarray:
-        _, found = descriptors(working_copy(images.load(files[row]), preset, files[row]), preset)
+        _, found = descriptors(_working_copy(files[row], preset), preset)
         return found[
             np.random.default_rng([seed, row]).permutation(len(found))[
                 : _SAMPLED_DESCRIPTORS // len(files)
@@ -207,7 +215,7 @@ def _word_counts(files: Sequence[Path], vocabulary: Vocabulary, monitor: Monitor
     counts = np.empty((len(files), preset.histogram_length), np.uint16)
     with monitor.progress("Describing", len(files)) as advance:
         found = ordered_map(
-            lambda path: vocabulary.read(working_copy(images.load(path), preset, path)).counts(),
+            lambda path: vocabulary.read(_working_copy(path, preset)).counts(),
             files,
         )
         for row, own in enumerate(found):

@@ -9,7 +9,6 @@ import numpy as np
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
 from xaiwsol.attribution.checks import Deletion, randomized, similarity, takes_sigmoid
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.data import images
 from xaiwsol.data.samples import Key, Sample
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.explainer import Explainer
@@ -43,10 +42,8 @@ def check_runs(
         raise InputError("--check needs every node's maps. Merge their workspaces, and repeat it.")
 
     def prepare(batch: Sequence[Key]) -> tuple[Any, list[int]]:
-        pixels = [
-            explainer.classifier.preprocessing.pixels(images.load(photos[image]))
-            for image, _ in batch
-        ]
+        preprocessing = explainer.classifier.preprocessing
+        pixels = [preprocessing.pixels(preprocessing.load(photos[image])) for image, _ in batch]
         return explainer.as_input(pixels), [entries[key].target for key in batch]
 
     alike: dict[Cell, list[float]] = {cell: [] for cell in cells}

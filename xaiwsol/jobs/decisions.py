@@ -36,8 +36,8 @@ def decisions(
     """With no `layer`, a method that takes one reads the last."""
     layer = layer or ("4" if find_method(method)[1].layers else None)
     cells = choose_cells([method], [layer] if layer else [])
-    photo, place = images.load(image), choose_device(device)
-    classifier = load_classifier(model)
+    place, classifier = choose_device(device), load_classifier(model)
+    photo = classifier.preprocessing.load(image)
     module, hierarchy = classifier.module.to(place), tree_for(classifier, tree)
     head = TreeHead(hierarchy).to(place)
     pixels = classifier.preprocessing.pixels(photo)

@@ -17,6 +17,7 @@ from xaiwsol.attribution.revisions import revision
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
 from xaiwsol.data.text import read_bytes
+from xaiwsol.data.tones import UnknownRangeError
 from xaiwsol.errors import InputError
 from xaiwsol.jobs.filling import Plan, Work
 from xaiwsol.jobs.monitor import Monitor
@@ -161,9 +162,12 @@ class Explainer:
         return failures
 
     def _load(self, item: Work, path: Path) -> _Photo | Exception:
+        preprocessing = self.classifier.preprocessing
         try:
             content = read_bytes(path)
-            pixels = self.classifier.preprocessing.pixels(images.decode(content, path))
+            pixels = preprocessing.pixels(preprocessing.load(content, path))
+        except UnknownRangeError:
+            raise
         except (InputError, OSError) as error:
             return error
         return _Photo(item, images.checksum(content), pixels)

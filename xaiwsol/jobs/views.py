@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from PIL import Image
+
 from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
+from xaiwsol.data.tones import Tones, UnknownRangeError
 from xaiwsol.errors import InputError, some
 from xaiwsol.report.gallery import View
 from xaiwsol.scoring.contours import contour_boxes
@@ -31,9 +34,9 @@ def views(
     maps = dict(run.index().maps({sample.key: sample.key for sample in samples}))
     found = []
     for sample in samples:
-        photo = images.load(files[sample.image])
+        photo = _photo(files[sample.image], (run.identity.preprocessing or {}).get("tones"))
         if sample.size == photo.size[::-1] != photo.size:  # an import on the stored pixels
-            photo = images.load_as_stored(files[sample.image])
+            photo = images.header(files[sample.image]).turn.back.picture(photo)
         heatmap = frame.heatmap(maps[sample.key])
         levels = as_levels(heatmap)
         largest, top = contour_boxes(levels)[0][:, :4], levels.max()
@@ -43,3 +46,10 @@ def views(
             View(images.resized(photo, frame.size, frame.size), truth, heatmap, cascade, box)
         )
     return found
+
+
+def _photo(path: Path, tones: Tones | None) -> Image.Image:
+    try:
+        return images.load(path, tones)
+    except UnknownRangeError as error:  # no number depends on it here
+        return images.load(path, error.own_range)

@@ -12,6 +12,7 @@ class ModelChoice:
     input_size: tuple[int, int] | None = None  # height, width
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
+    tones: tuple[float, float] | None = None  # the values of black and white
 
     @property
     def weights_source(self) -> tuple[Path, str] | None:

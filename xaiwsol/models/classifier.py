@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from xaiwsol.data import images
 from xaiwsol.data.classes import Classes
+from xaiwsol.data.tones import Tones
 from xaiwsol.errors import UsageError
 
 LONGEST_SIDE = 4096  # of a model's input, in pixels
@@ -31,6 +32,7 @@ class Preprocessing:
     size: tuple[int, int]  # height, width
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    tones: Tones | None = None  # for photos that do not tell their range
 
     @classmethod
     def from_timm(cls, config: Mapping[str, Any]) -> "Preprocessing":
@@ -39,10 +41,14 @@ class Preprocessing:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Preprocessing":
-        return cls(tuple(record["size"]), tuple(record["mean"]), tuple(record["std"]))
+        tones = tuple(record["tones"]) if "tones" in record else None
+        return cls(tuple(record["size"]), tuple(record["mean"]), tuple(record["std"]), tones)
 
     def record(self) -> dict[str, list[float]]:
-        return {name: list(values) for name, values in vars(self).items()}
+        return {name: list(values) for name, values in vars(self).items() if values}
+
+    def load(self, source: bytes | Path, name: object = None) -> Image.Image:
+        return images.decode(source, name or source, self.tones)
 
     def pixels(self, photo: Image.Image) -> np.ndarray:
         """An RGB photo at the input's size: height × width × channels."""
@@ -62,7 +68,7 @@ class Preprocessing:
         return (
             f"resized whole to {self.size[1]}×{self.size[0]}, mean {self.mean}, deviation "
             f"{self.std}"
-        )
+        ) + (f", with tones from {self.tones[0]:g} to {self.tones[1]:g}" if self.tones else "")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Choosing a device, and making good use of its memory and cores."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,13 @@ def choose_device(name: str | None, team: Team = ALONE) -> torch.device:
     if device.type == "cuda" and team.size > 1:
         torch.cuda.set_device(device)  # or every process would open the first GPU as well
     return device
+
+
+def total_memory() -> float:
+    """The machine's bytes. Past them the system would kill the process with no word."""
+    return (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if os.name == "posix" else math.inf
+    )
 
 
 def free_memory(device: torch.device) -> int:

@@ -125,7 +125,7 @@ def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
     )
     own = network.preprocessing or IMAGENET
     if first and first.in_channels == 1 and len(own.mean) != 1:
-        own = replace(_GRAY, size=own.size)
+        own = replace(_GRAY, size=own.size, tones=own.tones)
     channels = len(own.mean)
     if {len(choice.mean), len(choice.std)} - {0, 1, channels}:
         raise UsageError(
@@ -136,7 +136,7 @@ def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
         given * (channels // len(given)) if given else usual
         for given, usual in ((choice.mean, own.mean), (choice.std, own.std))
     )
-    return Preprocessing(choice.input_size or own.size, mean, std)
+    return Preprocessing(choice.input_size or own.size, mean, std, choice.tones or own.tones)
 
 
 def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -> int:

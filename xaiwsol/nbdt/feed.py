@@ -9,8 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from xaiwsol.data import images
+from xaiwsol.data import pillow_limit
 from xaiwsol.data.folders import Labelled
+from xaiwsol.data.tones import UnknownRangeError
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.threads import cores, ordered_map
@@ -26,7 +27,8 @@ def _random_crop(photo: Image.Image, random: np.random.Generator) -> Image.Image
         width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
         if 0 < width <= photo.width and 0 < height <= photo.height:
             x, y = random.integers(0, (photo.width - width + 1, photo.height - height + 1)).tolist()
-            photo = photo.crop((x, y, x + width, y + height))
+            with pillow_limit.lifted():
+                photo = photo.crop((x, y, x + width, y + height))
             break
     return photo.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if random.random() < 0.5 else photo
 
@@ -53,7 +55,9 @@ class Feed:
             labels: list[int] = []
             for row in group.tolist():
                 try:
-                    photo = images.load(self.photos[row].path)
+                    photo = self.preprocessing.load(self.photos[row].path)
+                except UnknownRangeError:
+                    raise
                 except InputError as error:
                     self.on_unreadable(str(error))
                     continue
