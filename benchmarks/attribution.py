@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from timing import ROOT, cost, data, python, xaiwsol
 
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.store.stores import Workspace
 
 IMAGES = data("imagenet-500")
 

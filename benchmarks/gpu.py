@@ -28,13 +28,13 @@ from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.devices import choose_device
 from xaiwsol.models.networks import IMAGENET
 from xaiwsol.models.precision import full_precision
-from xaiwsol.nbdt.feed import Feed, split
-from xaiwsol.store.heatmaps import Description, HeatmapStore
-from xaiwsol.store.identity import Identity
-from xaiwsol.store.parts import Entry
-from xaiwsol.store.truth import Truth
-from xaiwsol.store.writer import PartWriter
+from xaiwsol.runs.identity import Identity
+from xaiwsol.runs.store.heatmaps import Description, HeatmapStore
+from xaiwsol.runs.store.parts import Entry
+from xaiwsol.runs.store.truth import Truth
+from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.threads import cores, ordered_map
+from xaiwsol.training.loader import Feed, split
 
 PHOTOS = sorted(data("imagenet-500/val").iterdir())
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from xaiwsol.evaluation.intervals import Bootstrap
+from xaiwsol.evaluation.metrics import METRICS, Variant, measure, pixel_precision
+from xaiwsol.evaluation.outcomes import Outcomes
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import with_scorer
-from xaiwsol.scoring.intervals import Bootstrap
-from xaiwsol.scoring.metrics import METRICS, Variant, measure, pixel_precision
-from xaiwsol.scoring.outcomes import Outcomes
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.store.stores import Workspace
 
 TRIALS = 1000
 BY_SAMPLE = "top", "iou_largest", "iou_all", "distance", "rank", "pixels"

@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from timing import data, xaiwsol
 
-from xaiwsol.data.annotations import Annotations, read_annotations
-from xaiwsol.store.heatmaps import Description
-from xaiwsol.store.identity import Identity
-from xaiwsol.store.parts import Entry
-from xaiwsol.store.truth import Truth
-from xaiwsol.store.workspace import Workspace
-from xaiwsol.store.writer import PartWriter
+from xaiwsol.data.annotations.reading import Annotations, read_annotations
+from xaiwsol.runs.identity import Identity
+from xaiwsol.runs.store.heatmaps import Description
+from xaiwsol.runs.store.parts import Entry
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.truth import Truth
+from xaiwsol.runs.store.writer import PartWriter
 
 
 def loading(folder):

@@ -14,12 +14,12 @@ import numpy as np
 from timing import cost, python, xaiwsol
 
 from tests.reference import boxes as reference
-from xaiwsol.scoring.frame import Frame
-from xaiwsol.store.names import select
-from xaiwsol.store.parts import Entry
-from xaiwsol.store.truth import Truth
-from xaiwsol.store.workspace import Workspace
-from xaiwsol.store.writer import PartWriter
+from xaiwsol.evaluation.frame import Frame
+from xaiwsol.runs.names import select
+from xaiwsol.runs.store.parts import Entry
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.truth import Truth
+from xaiwsol.runs.store.writer import PartWriter
 
 
 def subset(source, pattern, count, folder):

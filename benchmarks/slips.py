@@ -14,8 +14,8 @@ from timing import data
 
 from tests.reference import boxes as reference
 from xaiwsol.data import images
-from xaiwsol.scoring.frame import Frame
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.evaluation.frame import Frame
+from xaiwsol.runs.store.stores import Workspace
 
 
 def v21(maps, samples):

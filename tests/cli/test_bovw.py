@@ -12,7 +12,7 @@ from tests.samples import write_metadata
 from xaiwsol.bovw.model import Model
 from xaiwsol.bovw.presets import CLASSIFIERS
 from xaiwsol.cli.main import main
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.store.stores import Workspace
 
 PHOTOS = 16
 

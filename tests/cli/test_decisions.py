@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from tests.samples import NETWORK
-from xaiwsol.jobs.decisions import decisions
 from xaiwsol.models.choice import ModelChoice
-from xaiwsol.report.decisions import draw_path
+from xaiwsol.nbdt.path_report import draw_path
+from xaiwsol.nbdt.paths import decisions
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from tests.samples import overridden, tiny_resnet, write_class_folders
-from xaiwsol.jobs import finetune as job
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.nbdt.training import Trainer
+from xaiwsol.training import finetuning as job
+from xaiwsol.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("tiny_model", "classes")
 TRAIN = "finetune", "train", "--val", "val", "--batch-size", 6, "--epochs", 2

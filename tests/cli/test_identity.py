@@ -13,10 +13,10 @@ from PIL import Image
 from tests.samples import MODEL, NETWORK, overridden, write_study
 from xaiwsol.attribution.methods import METHODS
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.training_card import TrainingIdentity
-from xaiwsol.store.identity import Identity
-from xaiwsol.store.parts import Entry
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.identity import Identity
+from xaiwsol.runs.store.parts import Entry
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.training.card import TrainingIdentity
 
 BASE = f"attribute photos --annotations metadata {MODEL} --name b"
 CAM = f"{BASE} --method gradcam --layer 3"

@@ -1,7 +1,7 @@
 """Writing and reading small annotation files."""
 
-from xaiwsol.data.annotations import Annotations, read_annotations
-from xaiwsol.data.mask_files.values import MaskValues
+from xaiwsol.data.annotations.mask_files.values import MaskValues
+from xaiwsol.data.annotations.reading import Annotations, read_annotations
 
 
 def read(path, photos=None, labels=None, split=None, values=None, **options):

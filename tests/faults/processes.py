@@ -15,8 +15,8 @@ from tempfile import mkdtemp
 import h5py
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_JOBS = "explainer", "exchange", "finetune", "bovw_train", "report", "views"
-_CONTEXT.set_forkserver_preload([f"xaiwsol.jobs.{job}" for job in _JOBS] + ["h5py", "cv2"])
+_JOBS = ["runs.model_maps", "runs.exchange", "runs.views", "training.finetuning", "bovw.training"]
+_CONTEXT.set_forkserver_preload([f"xaiwsol.{job}" for job in _JOBS] + ["h5py", "cv2"])
 
 
 class Command:
@@ -58,8 +58,8 @@ class Command:
 
 def _main(words, folder, logs, limit, part_seconds):
     from xaiwsol.cli.main import run
-    from xaiwsol.jobs import finetune
-    from xaiwsol.store import writer
+    from xaiwsol.runs.store import writer
+    from xaiwsol.training import finetuning as finetune
 
     os.setsid()
     os.chdir(folder)

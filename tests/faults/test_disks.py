@@ -71,7 +71,11 @@ def test_a_read_only_workspace_is_scored_and_left_alone(scores, results):
     assert Command(SCORE, obeying_permissions).finish().stdout == scores
     if results == "sound":
         assert "already done" in Command(ATTRIBUTE, obeying_permissions).finish().stderr
-        for words in (ATTRIBUTE.replace("--name b", "--name other"), f"{ATTRIBUTE} --overwrite", "remove b"):
+        for words in (
+            ATTRIBUTE.replace("--name b", "--name other"),
+            f"{ATTRIBUTE} --overwrite",
+            "remove b",
+        ):
             assert "is read-only" in Command(words, obeying_permissions).finish(1).stderr
     assert sorted(Path("workspace").rglob("*")) == before
     for path in (Path("workspace"), *before):

@@ -9,7 +9,7 @@ from tests.faults.processes import Command, assert_same_maps, parts, stored
 from tests.samples import MODEL
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import with_scorer
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.store.stores import Workspace
 
 ATTRIBUTE = f"attribute photos --annotations metadata {MODEL} --name b --batch-size 1"
 GRID = f"{ATTRIBUTE} --layer 3"

@@ -4,12 +4,12 @@ import torch
 import torch.distributed as dist
 
 from tests.attribution.networks import Net, X
+from xaiwsol.distributed import Team
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.nbdt import Hierarchy
-from xaiwsol.nbdt.feed import Feed
-from xaiwsol.nbdt.recipe import Recipe
-from xaiwsol.nbdt.training import Trainer
-from xaiwsol.team import Team
+from xaiwsol.training.loader import Feed
+from xaiwsol.training.settings import Recipe
+from xaiwsol.training.trainer import Trainer
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ from tests.reference import tree as reference
 from tests.samples import tiny_resnet
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.recipes import RECIPES
-from xaiwsol.data.annotations import Annotations, read_annotations
+from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.classes import Classes
 from xaiwsol.data.folders import Labelled
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.nbdt import Hierarchy, TreeHead, TreeLoss
-from xaiwsol.nbdt.feed import Feed, split
 from xaiwsol.nbdt.ward import ward_merges
+from xaiwsol.training.loader import Feed, split
 
 
 def random_tree(rng, classes, widest):

@@ -19,7 +19,7 @@ from xaiwsol.data import images as photos
 from xaiwsol.errors import UsageError
 from xaiwsol.models.classifier import Preprocessing, check_input_size
 from xaiwsol.models.devices import choose_device
-from xaiwsol.models.heads import gives_features, no_classifier
+from xaiwsol.models.final_layer import gives_features, no_classifier
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.models.precision import HALVES, copied, has_float64
 

@@ -10,11 +10,11 @@ from xaiwsol.data.heatmaps import checked
 from xaiwsol.data.limits import MAX_OBJECTS
 from xaiwsol.data.samples import FRAME, Sample, Size, box_fault
 from xaiwsol.errors import UsageError, unknown
+from xaiwsol.evaluation.frame import FRAMES, Frame, choose_frame
+from xaiwsol.evaluation.judge import Judge
+from xaiwsol.evaluation.metrics import TOLERANCE, Score, measure
+from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes
 from xaiwsol.jobs.score import Query
-from xaiwsol.scoring.frame import FRAMES, Frame, choose_frame
-from xaiwsol.scoring.judge import Judge
-from xaiwsol.scoring.metrics import TOLERANCE, Score, measure
-from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
 
 
 def score(

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.program import record
 from xaiwsol.attribution.rules import Head
+from xaiwsol.evaluation.frame import Frame
 from xaiwsol.models.precision import copied
-from xaiwsol.scoring.frame import Frame
 
 STEPS = 8
 _PATCHES = 14  # along each side, in the random order

@@ -10,8 +10,8 @@ from xaiwsol.attribution.kinds import Method, Procedure
 from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.attribution.scorecam import SCORECAM
 from xaiwsol.errors import UsageError, some, unknown
+from xaiwsol.evaluation.baselines import BASELINES
 from xaiwsol.plugins import is_users_code, load_function, running
-from xaiwsol.scoring.baselines import BASELINES
 
 METHODS: dict[str, Method | Procedure] = {
     **RECIPES,

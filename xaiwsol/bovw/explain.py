@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaiwsol.bovw.deciders import Detector, Trees
+from xaiwsol.bovw.classifiers import Detector, Trees
 from xaiwsol.bovw.presets import Preset
 from xaiwsol.bovw.words import Words, histograms
 

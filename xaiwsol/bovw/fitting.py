@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from xaiwsol.bovw.deciders import Chi2, Decider, Detector, Linear, Trees, chi2_distances
+from xaiwsol.bovw.classifiers import Chi2, Decider, Detector, Linear, Trees, chi2_distances
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.words import histograms
 

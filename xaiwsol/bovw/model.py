@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from xaiwsol.bovw.deciders import DECIDERS, Detector
+from xaiwsol.bovw.classifiers import DECIDERS, Detector
 from xaiwsol.bovw.presets import Preset
 from xaiwsol.bovw.words import Vocabulary, check_size, scaled, working_copy
 from xaiwsol.data import images

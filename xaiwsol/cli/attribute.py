@@ -68,9 +68,9 @@ def attribute(**request: Any) -> None:
     Under torchrun, the processes share the photos.
     """
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.attribute import attribute
+    from xaiwsol.distributed import joined
     from xaiwsol.jobs.request import Request
-    from xaiwsol.team import joined
+    from xaiwsol.runs.making import attribute
 
     with joined() as team:
         names = attribute(options.workspace(), Request(**request), Stderr(team), team)

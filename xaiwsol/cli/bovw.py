@@ -41,10 +41,10 @@ def bovw_train(form: str, **asked: Any) -> None:
 
     IMAGES has a folder for each class. Half of each trains, and the other half tests.
     """
+    from xaiwsol.bovw.tables import precision_table
+    from xaiwsol.bovw.training import bovw_train
     from xaiwsol.cli.output import Stderr, write_records
-    from xaiwsol.jobs.bovw_train import bovw_train
-    from xaiwsol.jobs.outputs import check_outputs
-    from xaiwsol.report.bovw import precision_table
+    from xaiwsol.runs.outputs import check_outputs
 
     check_outputs(options.workspace(), [asked["output"]], photos=[asked["root"]])
     model, records = bovw_train(**asked, monitor=Stderr())
@@ -68,9 +68,9 @@ def bovw_visualize(form: str, **asked: Any) -> None:
     IMAGES is a photo or a folder, of which the model's training photos are left out. A folder's
     maps become the runs NAME/CLASSIFIER.
     """
+    from xaiwsol.bovw.tables import bias_records, bias_tables
+    from xaiwsol.bovw.visualization import Visualization, bovw_visualize
     from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
-    from xaiwsol.jobs.bovw_visualize import Visualization, bovw_visualize
-    from xaiwsol.report.bovw import bias_records, bias_tables
 
     tallies, left_out = bovw_visualize(options.workspace(), Visualization(**asked), Stderr())
     records = bias_records(tallies)
@@ -94,9 +94,9 @@ def bovw_visualize(form: str, **asked: Any) -> None:
 @options.workspace_option
 def bovw_evaluate(form: str, **asked: Any) -> None:
     """Give each photo's confidence, or compare groups of photos."""
+    from xaiwsol.bovw.evaluation import bovw_evaluate
+    from xaiwsol.bovw.tables import confidence_table, group_table
     from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
-    from xaiwsol.jobs.bovw_evaluate import bovw_evaluate
-    from xaiwsol.report.bovw import confidence_table, group_table
 
     records, left_out = bovw_evaluate(**asked, monitor=Stderr())
     table = group_table(records) if asked["groups_path"] else confidence_table(records)

@@ -38,7 +38,7 @@ def import_heatmaps(**request: Any) -> None:
     or gray .png files. It may also be one .npz archive keyed by image id.
     """
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.exchange import import_heatmaps
+    from xaiwsol.runs.exchange import import_heatmaps
 
     import_heatmaps(options.workspace(), monitor=Stderr(), **request)
     write(f"{request['name']}\n")
@@ -56,7 +56,7 @@ def export_heatmaps(run: str, folder: Path, partial: bool, overwrite: bool) -> N
     Each is DIR/<image id>.npy, as it is scored: frame-sized, float64 and within [0, 1].
     """
     from xaiwsol.cli.output import Stderr
-    from xaiwsol.jobs.exchange import export_heatmaps
+    from xaiwsol.runs.exchange import export_heatmaps
 
     count = export_heatmaps(options.workspace(), run, folder, Stderr(), partial, overwrite)
     Stderr().note(f"Wrote {count:,} heatmaps to {folder}.")

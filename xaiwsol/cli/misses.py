@@ -25,8 +25,8 @@ from xaiwsol.cli import options
 def misses(top: int | None, form: str, **asked: Any) -> None:
     """Show why a run misses, by object size and by class."""
     from xaiwsol.cli.output import Stderr, write_records
-    from xaiwsol.jobs.misses import misses
     from xaiwsol.report.misses import first_of_each, miss_tables
+    from xaiwsol.runs.misses import misses
 
     lines, records = misses(options.workspace(), **asked, monitor=Stderr())
     records = first_of_each(records, top or (10 if form == "table" else None))

@@ -27,9 +27,9 @@ def induce_tree(
     import rich
 
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.outputs import check_outputs, model_files
-    from xaiwsol.jobs.trees import induce_tree
-    from xaiwsol.report.trees import DRAWINGS, tree_top
+    from xaiwsol.nbdt.drawings import DRAWINGS, tree_top
+    from xaiwsol.nbdt.trees import induce_tree
+    from xaiwsol.runs.outputs import check_outputs, model_files
 
     check_outputs(options.workspace(), [output, draw], model_files(model))
     hierarchy = induce_tree(model, output, overwrite, Stderr())
@@ -103,11 +103,11 @@ def finetune(form: str, **asked: Any) -> None:
     Under torchrun, the processes share each batch.
     """
     from xaiwsol.cli.output import Stderr, as_json, write
-    from xaiwsol.jobs.finetune import finetune
-    from xaiwsol.jobs.outputs import check_outputs
-    from xaiwsol.jobs.training_card import Training
-    from xaiwsol.report.training import history_table
-    from xaiwsol.team import joined
+    from xaiwsol.distributed import joined
+    from xaiwsol.runs.outputs import check_outputs
+    from xaiwsol.training.card import Training
+    from xaiwsol.training.finetuning import finetune
+    from xaiwsol.training.history import history_table
 
     check_outputs(
         options.workspace(),
@@ -143,9 +143,9 @@ def finetune(form: str, **asked: Any) -> None:
 def decisions(form: str, output: Path | None, **asked: Any) -> None:
     """Show a photo's path through the tree, and the evidence for each decision."""
     from xaiwsol.cli.output import as_json, write
-    from xaiwsol.jobs.decisions import decisions
-    from xaiwsol.jobs.outputs import check_outputs, model_files
-    from xaiwsol.report.decisions import draw_path, path_table
+    from xaiwsol.nbdt.path_report import draw_path, path_table
+    from xaiwsol.nbdt.paths import decisions
+    from xaiwsol.runs.outputs import check_outputs, model_files
 
     if not output and given("method", "layer"):
         raise click.UsageError("--method and --layer choose the heatmaps that -o draws. Add -o.")

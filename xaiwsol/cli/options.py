@@ -15,7 +15,7 @@ from click.shell_completion import CompletionItem
 from xaiwsol.models.choice import ModelChoice
 
 if TYPE_CHECKING:
-    from xaiwsol.store.workspace import Workspace
+    from xaiwsol.runs.store.stores import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,7 +72,7 @@ workspace_option = click.option(
 
 
 def workspace(ctx: click.Context | None = None) -> "Workspace":
-    from xaiwsol.store.workspace import Workspace
+    from xaiwsol.runs.store.stores import Workspace
 
     chosen = (ctx or click.get_current_context()).meta.get("workspace")
     return Workspace(Path(chosen or os.environ.get("XAIWSOL_WORKSPACE") or "workspace"))
@@ -219,8 +219,8 @@ def annotation_options(text: str, required: bool = False) -> Callable[[F], F]:
             if names := [name for name, value in given.items() if value is not None]:
                 raise click.UsageError(f"{names[0]} needs --annotations.")
             return None
-        from xaiwsol.data.annotations import Annotations
-        from xaiwsol.data.mask_files.values import MaskValues
+        from xaiwsol.data.annotations.mask_files.values import MaskValues
+        from xaiwsol.data.annotations.reading import Annotations
 
         values = None if mask_values is None else MaskValues.parse(mask_values)
         return Annotations(path, labels, split, values)

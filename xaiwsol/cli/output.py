@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from xaiwsol.distributed import ALONE, Team
 from xaiwsol.errors import InputError
 from xaiwsol.files import write_text
 from xaiwsol.jobs.monitor import Monitor
@@ -20,7 +21,6 @@ from xaiwsol.report.records import Record, as_csv, flattened, score_records
 from xaiwsol.report.sheet import Sheet
 from xaiwsol.report.table import Table
 from xaiwsol.report.terminal import print_tables, printable
-from xaiwsol.team import ALONE, Team
 
 _LOG_SECONDS = 30
 

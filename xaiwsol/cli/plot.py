@@ -22,8 +22,8 @@ def plot() -> None:
 
 def _sheet(query: Any, output: Path, photos: Path | None = None) -> Any:
     from xaiwsol.cli.output import Stderr, fail_if_left_out
-    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.jobs.score import score
+    from xaiwsol.runs.outputs import check_outputs
 
     if len(query.metrics) > 1 or not all(query.variant(metric).deltas for metric in query.metrics):
         raise click.UsageError("A plot needs one metric of boxes, such as v2.")

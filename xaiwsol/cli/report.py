@@ -33,9 +33,9 @@ def report(
 ) -> None:
     """Compare runs, with intervals and the trivial baselines."""
     from xaiwsol.cli.output import Stderr, fail_if_left_out, write, write_sheet
-    from xaiwsol.jobs.outputs import check_outputs
     from xaiwsol.jobs.report import report
     from xaiwsol.report.comparison import dataset_tables, report_tables
+    from xaiwsol.runs.outputs import check_outputs
 
     check_outputs(options.workspace(), [output])
     form = form or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")

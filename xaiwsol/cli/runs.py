@@ -12,8 +12,8 @@ from xaiwsol.cli import options
 def runs(patterns: tuple[str, ...], form: str) -> None:
     """List the runs, and how far each has come."""
     from xaiwsol.cli.output import Stderr, as_json, write
-    from xaiwsol.jobs.runs import list_runs
     from xaiwsol.report.table import Cell, Table
+    from xaiwsol.runs.listing import list_runs
 
     workspace = options.workspace()
     records = list_runs(workspace, patterns, Stderr())
@@ -39,7 +39,7 @@ def runs(patterns: tuple[str, ...], form: str) -> None:
 def remove(patterns: tuple[str, ...]) -> None:
     """Delete runs, with their heatmaps and counts."""
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.runs import remove_runs
+    from xaiwsol.runs.listing import remove_runs
 
     write("".join(f"{name}\n" for name in remove_runs(options.workspace(), patterns, Stderr())))
 
@@ -54,6 +54,6 @@ def merge(sources: tuple[Path, ...], patterns: tuple[str, ...]) -> None:
     Shards of one run are joined. The sources stay as they are.
     """
     from xaiwsol.cli.output import Stderr, write
-    from xaiwsol.jobs.merge import merge
+    from xaiwsol.runs.merge import merge
 
     write("".join(f"{name}\n" for name in merge(options.workspace(), sources, patterns, Stderr())))

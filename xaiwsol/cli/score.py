@@ -27,7 +27,7 @@ def score(query: Any, annotations: Any, overwrite: bool, curves: bool, form: str
     if overwrite and not annotations:
         raise click.UsageError("--overwrite needs --annotations. Counts are renewed without it.")
     if annotations:
-        from xaiwsol.jobs.truth import give_truth
+        from xaiwsol.runs.truth import give_truth
 
         give_truth(options.workspace(), query.runs, annotations, overwrite)
     write_sheet(score(options.workspace(), query, Stderr()), form, score_tables, curves)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
+from xaiwsol.data.annotations.listed import Bitmap, Place, error_at
 from xaiwsol.data.limits import MAX_POINTS
-from xaiwsol.data.listed import Bitmap, Place, error_at
 from xaiwsol.data.samples import Box, Size
 
 _EDGES_AT_ONCE = 1024

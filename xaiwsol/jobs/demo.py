@@ -1,19 +1,19 @@
 """`demo`: the main job on synthetic scenes."""
 
-from xaiwsol.data.annotations import Annotations
+from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.scenes import write_scenes
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.attribute import attribute
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.outputs import check_outputs
 from xaiwsol.jobs.report import report
 from xaiwsol.jobs.request import Request
 from xaiwsol.jobs.score import Query
-from xaiwsol.jobs.views import views
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.report.gallery import draw_gallery
 from xaiwsol.report.sheet import Sheet
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.making import attribute
+from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.views import views
 
 SCENES = 48
 PICTURE = "demo.png"

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.misses import HIT, VERDICTS, verdicts
+from xaiwsol.evaluation.metrics import Variant, measure
+from xaiwsol.evaluation.outcomes import tau_grid
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.report import report_sheet
 from xaiwsol.jobs.score import Query, with_scorer
-from xaiwsol.jobs.scoring import Scorer
 from xaiwsol.report.page import Counts, Example, Gallery, render_page
 from xaiwsol.report.sheet import Line, Sheet, shown_id
-from xaiwsol.scoring.metrics import Variant, measure
-from xaiwsol.scoring.outcomes import tau_grid
-from xaiwsol.store.results import Results
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.misses import HIT, VERDICTS, verdicts
+from xaiwsol.runs.scorer import Scorer
+from xaiwsol.runs.store.results import Results
+from xaiwsol.runs.store.stores import Workspace
 
 _DELTAS = tuple(range(1, 101))
 # The page's size depends on these, and not on the number of images.
@@ -76,7 +76,7 @@ def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | No
         return replace(
             gallery, absent=f"{workspace.folder} holds the counts, but not the heatmaps."
         )
-    from xaiwsol.jobs.views import views
+    from xaiwsol.runs.views import views
 
     run, order = workspace.heatmaps.run(line.name), np.random.default_rng(0).permutation(len(iou))
     rows = [*order[verdict[order] == HIT][:_EXAMPLES], *order[verdict[order] != HIT][:_EXAMPLES]]

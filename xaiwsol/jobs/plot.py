@@ -4,11 +4,11 @@ from pathlib import Path
 
 from xaiwsol.data.ids import Ids
 from xaiwsol.errors import InputError, some
-from xaiwsol.jobs.scoring import truth_to_find
-from xaiwsol.jobs.views import views
 from xaiwsol.report.gallery import View
 from xaiwsol.report.sheet import Sheet, tau_text
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.scorer import truth_to_find
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.views import views
 
 
 def photo_views(

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from xaiwsol.evaluation.intervals import Bootstrap, Difference, holm
+from xaiwsol.evaluation.outcomes import WHOLE_FRAME, on_grid
 from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import Query, make_sheet, with_scorer
-from xaiwsol.jobs.scoring import Scorer
 from xaiwsol.report.sheet import Line, Sheet
-from xaiwsol.scoring.intervals import Bootstrap, Difference, holm
-from xaiwsol.scoring.outcomes import WHOLE_FRAME, on_grid
-from xaiwsol.store.names import select_one
-from xaiwsol.store.results import Result, Results
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.names import select_one
+from xaiwsol.runs.scorer import Scorer
+from xaiwsol.runs.store.results import Result, Results
+from xaiwsol.runs.store.stores import Workspace
 
 
 def report(workspace: Workspace, query: Query, baseline: str | None, monitor: Monitor) -> Sheet:

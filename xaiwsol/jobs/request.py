@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from xaiwsol.data.annotations import Annotations
+from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.samples import FRAME
-from xaiwsol.jobs.outputs import annotation_files, model_files
+from xaiwsol.evaluation.baselines import BASELINES
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.plugins import code_file
-from xaiwsol.scoring.baselines import BASELINES
+from xaiwsol.runs.outputs import annotation_files, model_files
 
 
 @dataclass(frozen=True)

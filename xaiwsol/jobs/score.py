@@ -6,16 +6,16 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from xaiwsol.errors import InputError, UsageError
+from xaiwsol.evaluation.baselines import TRIVIAL
+from xaiwsol.evaluation.metrics import TOLERANCE, Variant, measure
+from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes
 from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.scoring import NotReadyError, Scorer
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.report.sheet import Line, Sheet
-from xaiwsol.scoring.baselines import TRIVIAL
-from xaiwsol.scoring.metrics import TOLERANCE, Variant, measure
-from xaiwsol.scoring.outcomes import TAU_STEP, Outcomes
-from xaiwsol.store.names import cell_of, select
-from xaiwsol.store.results import Result
-from xaiwsol.store.workspace import Workspace
+from xaiwsol.runs.names import cell_of, select
+from xaiwsol.runs.scorer import NotReadyError, Scorer
+from xaiwsol.runs.store.results import Result
+from xaiwsol.runs.store.stores import Workspace
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import torch
 
+from xaiwsol.distributed import ALONE, Team
 from xaiwsol.errors import InputError, UsageError
-from xaiwsol.team import ALONE, Team
 from xaiwsol.threads import processes_here
 
 

@@ -11,7 +11,7 @@ from xaiwsol.errors import InputError, UsageError
 from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_size
-from xaiwsol.models.heads import gives_features, no_classifier
+from xaiwsol.models.final_layer import gives_features, no_classifier
 from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build
 from xaiwsol.models.outputs import check_one_input, logits_in
 from xaiwsol.models.precision import exactly, unrounded

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from xaiwsol.errors import InputError, some
-from xaiwsol.models.heads import head_name, replace_head
+from xaiwsol.models.final_layer import head_name, replace_head
 from xaiwsol.models.weight_files import WeightFile
 
 Weights = dict[str, Tensor]

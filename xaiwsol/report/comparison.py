@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from xaiwsol.evaluation.intervals import Interval
 from xaiwsol.report.sheet import Line, Sheet, notes, tau_text
 from xaiwsol.report.table import Cell, Table, Tone
-from xaiwsol.scoring.intervals import Interval
 
 _PAPERS_ORDER = ("gradcam", "saliency", "deeplift", "gbp")
 _MARKS = {

@@ -7,9 +7,9 @@ from typing import Any
 from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.lines import Line2D
 
+from xaiwsol.evaluation.outcomes import tau_grid
 from xaiwsol.report.pictures import figure
 from xaiwsol.report.sheet import Line, Sheet
-from xaiwsol.scoring.outcomes import tau_grid
 
 
 def draw_curves(sheet: Sheet, path: Path) -> None:

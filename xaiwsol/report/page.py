@@ -10,12 +10,12 @@ from jinja2 import Environment, PackageLoader
 from PIL import Image, ImageDraw
 
 from xaiwsol import __version__
+from xaiwsol.evaluation.metrics import DeltaScore
 from xaiwsol.report.comparison import dataset_tables, report_tables
 from xaiwsol.report.gallery import View
 from xaiwsol.report.pictures import FOUND, TRUTH, blended
 from xaiwsol.report.sheet import Line, Sheet, tau_note, tau_text
-from xaiwsol.scoring.metrics import DeltaScore
-from xaiwsol.store.identity import as_record
+from xaiwsol.runs.identity import as_record
 
 _THUMBNAIL = 176
 _PRIVATE = "images", "maps", "inputs", "photos"  # a published page must not tell the author's paths

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from xaiwsol.evaluation.baselines import TRIVIAL
+from xaiwsol.evaluation.outcomes import tau_grid
 from xaiwsol.report.sheet import Line, Sheet
-from xaiwsol.scoring.baselines import TRIVIAL
-from xaiwsol.scoring.outcomes import tau_grid
 
 Record = dict[str, Any]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from xaiwsol.data.samples import FRAME, TINY
-from xaiwsol.scoring.baselines import TRIVIAL
-from xaiwsol.scoring.intervals import Interval
-from xaiwsol.scoring.metrics import Score, Variant
-from xaiwsol.store.names import cell_of, group_of
-from xaiwsol.store.results import Result
+from xaiwsol.evaluation.baselines import TRIVIAL
+from xaiwsol.evaluation.intervals import Interval
+from xaiwsol.evaluation.metrics import Score, Variant
+from xaiwsol.runs.names import cell_of, group_of
+from xaiwsol.runs.store.results import Result
 
 
 @dataclass(eq=False)

@@ -1,0 +1,1 @@
+"""From annotations in any format to checked samples."""

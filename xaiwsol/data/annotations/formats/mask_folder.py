@@ -1,0 +1,31 @@
+"""A folder with one mask image for each photo, of the same stem."""
+
+from pathlib import Path
+
+from xaiwsol.data.annotations.listed import Instance, Listed
+from xaiwsol.data.annotations.splits import mark_from_lists
+from xaiwsol.data.ids import without_suffix
+from xaiwsol.data.images import find_files
+from xaiwsol.errors import InputError
+
+
+def read(path: Path, photos: Path | None) -> list[Listed]:
+    if photos and photos.resolve() == path.resolve():
+        raise InputError(
+            f"{path} holds the photos and no annotations. Name the annotations' own folder."
+        )
+    files = {without_suffix(name): file for name, file in find_files(path).items()}
+    ending = next(
+        (e for e in ("_mask", "_segmentation") if all(name.endswith(e) for name in files)), ""
+    )
+    listed = [
+        Listed(
+            name.removesuffix(ending),
+            (file, "its size"),
+            None,
+            [Instance((file, "the mask"), file=file)],
+        )
+        for name, file in files.items()
+    ]
+    mark_from_lists(listed, path)
+    return listed

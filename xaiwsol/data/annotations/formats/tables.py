@@ -1,0 +1,182 @@
+"""CSV files: Kaggle's for ImageNet, and plain ones with a row for each box."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from xaiwsol.data.annotations.listed import Instance, Listed
+from xaiwsol.data.annotations.splits import split_named
+from xaiwsol.data.ids import IMAGE_COLUMN
+from xaiwsol.data.samples import Box
+from xaiwsol.data.text import HEADER_ROWS, Row, clean_id, column_key, read_rows, read_table
+from xaiwsol.errors import InputError, some
+
+
+class _Layout(NamedTuple):
+    columns: Sequence[Sequence[str]]  # the titles that each may have
+    box: Callable[[Row], Box]
+
+
+# The cells of a row as it is read. The box's come last, as their number varies.
+_LABEL, _WIDTH, _HEIGHT, _SPLIT, _ANGLE, _BOX = range(1, 7)
+
+
+def _corners(row: Row) -> Box:
+    return row.box(_BOX)
+
+
+def _extent(row: Row) -> Box:
+    x, y, width, height = row.box(_BOX)
+    return x, y, x + width, y + height
+
+
+def _centred(row: Row) -> Box:
+    x, y, width, height = row.box(_BOX)
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def _quadrilateral(row: Row) -> Box:
+    numbers = row.box(_BOX) + row.box(_BOX + 4)
+    return min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+
+
+def _both(*patterns: str) -> list[list[str]]:
+    return [[pattern.format(axis) for pattern in patterns] for axis in "xy"]
+
+
+_FIRST = ("x0", "xmin", "left", "minx", "bboxleft"), ("y0", "ymin", "top", "miny", "bboxtop")
+_LAST = ("x1", "xmax", "right", "maxx"), ("y1", "ymax", "bottom", "maxy")
+_SIDES = (
+    ("w", "bboxwidth", "bboxw", "boxwidth", "width"),
+    ("h", "bboxheight", "bboxh", "boxheight", "height"),
+)
+_PLAIN_EXTENT = _Layout([*_both("{}", "bbox{}"), *_SIDES], _extent)
+_LAYOUTS = (
+    _Layout([[f"{axis}{n}"] for n in range(4) for axis in "xy"], _quadrilateral),
+    _Layout([[f"{axis}{n + 1}"] for n in range(4) for axis in "xy"], _quadrilateral),
+    _Layout([*_FIRST, *_LAST], _corners),
+    _Layout([*_both("{}1"), *_both("{}2")], _corners),
+    _PLAIN_EXTENT,
+    _Layout([*_FIRST, *_SIDES], _extent),
+    _Layout([*_both("{}1"), *_SIDES], _extent),
+    _Layout(
+        [*_both("c{}", "{}c", "{}center", "center{}", "{}centre", "centre{}"), *_SIDES], _centred
+    ),
+)
+_LABELS = "label", "class", "classname", "category", "findinglabel", "labelname", "classid", "name"
+_SPLITS = "split", "subset", "set", "partition"
+_NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
+
+
+def read(path: Path, photos: Path | None) -> list[Listed]:
+    rows = read_rows(path)
+    for header in rows[:HEADER_ROWS]:
+        keys = list(map(column_key, header.cells))
+        if "predictionstring" in keys:
+            columns = {"ImageId": _image_titles(header), "PredictionString": ["predictionstring"]}
+            return list(map(_kaggle, read_table(path, columns, rows=rows)))
+        for layout in _LAYOUTS:
+            if all(map(set(keys).intersection, layout.columns)):
+                return _plain(rows, header, layout)
+    widest = max(rows[:HEADER_ROWS], key=lambda row: len(row.cells)).cells if rows else ["nothing"]
+    raise InputError(
+        f"{path} has no header that says which columns hold the box; found {some(widest, 8)}. "
+        "Title them x0,y0,x1,y1 for corners, x,y,w,h for a corner and the sides, or cx,cy,w,h for "
+        "the centre and the sides."
+    )
+
+
+def _image_titles(header: Row) -> Sequence[str]:
+    keys = list(map(column_key, header.cells))
+    if known := [title for title in (*IMAGE_COLUMN, "name") if title in keys]:
+        return known[:1]
+    # Such as patientId. Its cells must then name the photos or the maps.
+    likely = [
+        key
+        for key in keys
+        if re.search(r"(id|name|file|path|image|img)$", key)
+        and not re.match(r"class|label|cat|b?box|obj|ann", key)
+    ]
+    if len(likely) != 1:
+        raise header.error("no column is known to hold the image; title that one `image`")
+    return likely
+
+
+def _plain(rows: list[Row], header: Row, layout: _Layout) -> list[Listed]:
+    keys, image = set(map(column_key, header.cells)), _image_titles(header)
+    box = [next(title for title in titles if title in keys) for titles in layout.columns]
+    optional = {
+        "label": [title for title in _LABELS if title not in image],
+        **{
+            f"image {side}": [t for t in (f"image{side}", f"img{side}", side) if t not in box]
+            for side in ("width", "height")
+        },
+        "split": _SPLITS,
+        "angle": ("rotation", "angle"),
+    }
+    columns = {"image": image, **optional, **{title: [title] for title in box}}
+    table = read_table(header.path, columns, optional, rows)
+    listed = [_row(row, layout) for row in table]
+
+    splits = {name: split_named(name) for name in {row.cells[_SPLIT] for row in table} - {""}}
+    if "split" in keys or any(splits.values()):
+        for item, row in zip(listed, table, strict=True):
+            if name := row.cells[_SPLIT]:
+                item.splits = (splits[name] or name,)
+    if _are_fractions(listed):
+        if layout is _PLAIN_EXTENT:
+            raise header.error(
+                "in fractions, x,y may be a box's corner or its centre; title them x0,y0 or cx,cy"
+            )
+        for item in listed:
+            item.in_fractions = True
+    return listed
+
+
+def _are_fractions(listed: Sequence[Listed]) -> bool:
+    """As in OpenImages. No set has only boxes of a pixel or less."""
+    boxes = (instance.box for item in listed for instance in item.instances if instance.box)
+    return any(item.instances for item in listed) and all(
+        max(map(abs, box)) <= 1.1 for box in boxes
+    )
+
+
+def _listed(row: Row) -> Listed:
+    if not row.cells[0]:
+        raise row.error("the image is missing")
+    return Listed(clean_id(row.cells[0]), (row.path, row.line))
+
+
+def _row(row: Row, layout: _Layout) -> Listed:
+    item, cells = _listed(row), row.cells
+    # Beside w and h, width and height are the image's, unless they only repeat them.
+    if (cells[_WIDTH] or cells[_HEIGHT]) and (
+        layout.box is _corners or cells[_WIDTH : _HEIGHT + 1] != cells[-2:]
+    ):
+        item.size = row.whole(_WIDTH, least=1), row.whole(_HEIGHT, least=1)
+    if cells[_BOX].lower() in _NO_VALUE and all(c.lower() in _NO_VALUE for c in cells[_BOX:]):
+        return item
+    if (
+        cells[_ANGLE].lower() not in _NO_VALUE
+        and layout.box is not _quadrilateral
+        and row.number(_ANGLE)
+    ):
+        raise row.error(
+            "the box has an angle, which tools measure in several ways; give its four corners as "
+            "x1,y1,x2,y2,x3,y3,x4,y4, or rename the column if it is no turn of the box"
+        )
+    item.instances.append(Instance(item.place, row.label(_LABEL), layout.box(row)))
+    return item
+
+
+def _kaggle(row: Row) -> Listed:
+    item, words = _listed(row), row._replace(cells=row.cells[1].split())
+    if len(words.cells) % 5:
+        raise row.error("PredictionString should repeat label x0 y0 x1 y1")
+    item.on_stored_pixels = True
+    item.instances = [
+        Instance(item.place, words.label(n), words.box(n + 1))
+        for n in range(0, len(words.cells), 5)
+    ]
+    return item

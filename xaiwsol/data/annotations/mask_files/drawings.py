@@ -1,0 +1,84 @@
+"""A mask file, reduced to what any reading of its values needs."""
+
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from xaiwsol.data import images
+from xaiwsol.data.annotations.listed import Bitmap
+from xaiwsol.data.annotations.mask_files.looks import Look, look_of, ranked
+from xaiwsol.data.annotations.mask_files.pixels import read_pixels
+from xaiwsol.data.annotations.mask_files.values import COLOUR, MaskValues
+from xaiwsol.data.limits import MAX_MASK_VALUES
+from xaiwsol.data.orientation import NO_TURN, turn_of
+from xaiwsol.data.samples import Size
+from xaiwsol.errors import InputError
+
+
+class Drawing(NamedTuple):
+    path: Path
+    size: Size
+    turned: bool  # upright, by a tag of its own
+    look: Look
+    top: int  # the value of a pixel that a soft mask covers fully
+    values: np.ndarray  # in order
+    boxes: np.ndarray  # around each value's pixels
+    ranks: bytes  # each frame pixel's place among the values, packed
+
+    def bitmap(self, chosen: np.ndarray, side: int, _size: Size) -> Bitmap:
+        """The pixels of the values at which `chosen` is true."""
+        box = None
+        if len(boxes := self.boxes[chosen]):
+            (x0, y0), (x1, y1) = boxes[:, :2].min(0).tolist(), boxes[:, 2:].max(0).tolist()
+            box = x0, y0, x1, y1
+        return Bitmap(_looked_up(self.ranks, chosen, side), self.size, box)
+
+
+def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
+    with images.opened(path, path) as picture:
+        picture.load()
+        turn = turn_of(picture)
+        stored, are_indices = read_pixels(picture, told, path)
+    pixels = np.ascontiguousarray(turn.pixels(stored))
+    values, ranks = ranked(pixels)
+    look, top = look_of(values, ranks)
+    if look is not Look.BINARY and (are_indices or values[-1] >= COLOUR):
+        look = Look.NUMBERS
+    if look is Look.SOFT and len(values) > 256 and not told:  # each value would cost a box
+        values, ranks = ranked((pixels > top // 2) * top)
+    if len(values) > MAX_MASK_VALUES:
+        raise InputError(f"{path} has more values than the limit of {MAX_MASK_VALUES:,}.")
+    framed: np.ndarray = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
+    return Drawing(
+        path,
+        (pixels.shape[1], pixels.shape[0]),
+        turn != NO_TURN,
+        look,
+        top,
+        values.astype(np.int64),
+        _boxes(ranks, len(values)),
+        zlib.compress((np.packbits(framed) if len(values) <= 2 else framed).tobytes(), 1),
+    )
+
+
+def _looked_up(packed: bytes, chosen: np.ndarray, side: int) -> np.ndarray:
+    content = np.frombuffer(zlib.decompress(packed), np.uint8)
+    if len(chosen) <= 2:
+        ranks = np.unpackbits(content, count=side * side).reshape(side, side).view(bool)
+        return ranks ^ chosen[0] if chosen[0] != chosen[-1] else np.full_like(ranks, chosen[0])
+    return chosen.take(content.view(f"u{len(content) // side**2}")).reshape(side, side)
+
+
+def _boxes(ranks: np.ndarray, count: int) -> np.ndarray:
+    if count <= 8:  # quicker, and without SciPy's import
+        extents = [cv2.boundingRect((ranks == rank).view(np.uint8)) for rank in range(count)]
+        return np.array(
+            [(x, y, x + width, y + height) for x, y, width, height in extents], np.int32
+        )
+    from scipy.ndimage import find_objects
+
+    spans = find_objects(ranks + np.uint16(1))
+    return np.array([(xs.start, ys.start, xs.stop, ys.stop) for ys, xs in spans], np.int32)

@@ -1,0 +1,43 @@
+"""Which runs were scored on the same samples, in whichever format and folders they came."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from xaiwsol.data.ids import without_suffix
+from xaiwsol.data.samples import Sample
+from xaiwsol.evaluation.frame import Frame
+
+
+class Cohort(NamedTuple):
+    framed: str  # equal for the same file names and the same truth in the frame
+    exact: str  # and for the same truth in the photos' own pixels, which pointing counts
+    ordered: str  # and for the same order, by which the noise baseline is drawn
+    places: np.ndarray  # each sample's place in an order that its folder does not change
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], side: int) -> "Cohort":
+        frame = Frame(side)
+        stems = [without_suffix(sample.image.rpartition("/")[2]) for sample in samples]
+        boxes = [frame.boxes(s.boxes, s.size) if s.size else [] for s in samples]
+        masks = [sample.mask or b"" for sample in samples]
+        order = sorted(range(len(samples)), key=lambda row: (stems[row], boxes[row], masks[row]))
+        framed = _hash(
+            repr(([stems[row] for row in order], side)).encode(),
+            np.array([box for row in order for box in boxes[row]], np.int64).tobytes(),
+            np.cumsum([0, *(len(boxes[row]) for row in order)]).tobytes(),
+            *(masks[row] for row in order),
+        )
+        exact = _hash(
+            framed.encode(),
+            np.array([samples[row].size for row in order], float).tobytes(),
+            np.array([box for row in order for box in samples[row].boxes], float).tobytes(),
+        )
+        places = np.argsort(order).astype(np.int32)
+        return cls(framed, exact, _hash(exact.encode(), places.tobytes()), places)
+
+
+def _hash(*pieces: bytes) -> str:
+    return hashlib.sha256(b"".join(pieces)).hexdigest()[:24]

@@ -1,0 +1,1 @@
+"""What a run is, and how runs are made, resumed, imported, merged and scored."""

@@ -1,0 +1,68 @@
+"""`runs` and `remove`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xaiwsol.errors import InputError
+from xaiwsol.jobs.monitor import Monitor
+from xaiwsol.runs.identity import as_record
+from xaiwsol.runs.names import in_order, select
+from xaiwsol.runs.store.results import Results, is_writable
+from xaiwsol.runs.store.stores import Workspace
+
+
+def list_runs(
+    workspace: Workspace, patterns: Sequence[str], monitor: Monitor
+) -> list[dict[str, Any]]:
+    def scored(results: Results) -> dict[str, dict[str, Any]]:
+        return {
+            result.run: {
+                "maps": 0,
+                "samples": result.images + result.missing,
+                "bytes": 0,
+                "settings": as_record(result.identity),
+                "origin": as_record(result.origin),
+            }
+            for result in filter(None, map(results.find, results.names()))
+        }
+
+    records = (
+        workspace.with_results(scored, monitor.note) if workspace.results_path.exists() else {}
+    )
+    stored = workspace.heatmaps.names()
+    names = select(patterns, [*stored, *records])
+    planned: dict[str, int] = {}
+    for run in map(workspace.heatmaps.run, set(names).intersection(stored)):
+        if run.truth_file not in planned:
+            planned[run.truth_file] = len(run.samples())
+        records[run.name] = {
+            "maps": len(run.index().entries),
+            "samples": planned[run.truth_file],
+            "bytes": sum(part.stat().st_size for part in run.parts()),
+            "settings": as_record(run.identity),
+            "origin": as_record(run.origin),
+        }
+    return [{"run": name} | records[name] for name in in_order(names)]
+
+
+def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor) -> list[str]:
+    def forget(results: Results) -> None:
+        for result in filter(None, map(results.find, names)):
+            results.remove(result)
+        results.remove_unused_baselines()
+
+    scored = workspace.results_path.exists()
+    known = workspace.heatmaps.names()
+    known += workspace.with_results(Results.names, monitor.note) if scored else []
+    if not known:
+        raise workspace.empty()
+    # A run's own name deletes that run alone, even where it is also a prefix of others.
+    names = in_order(n for p in patterns for n in ([p] if p in known else select([p], known)))
+    if not is_writable(workspace.results_path):
+        raise InputError(f"{workspace.folder} is read-only.")
+    for name in names:  # first, as on a full disk SQLite has no room to delete
+        workspace.heatmaps.remove(name)
+    workspace.heatmaps.sweep()
+    if scored:
+        workspace.with_results(forget, monitor.note)
+    return names

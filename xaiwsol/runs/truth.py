@@ -1,0 +1,73 @@
+"""Reading a run's truth, also afterwards with `score --annotations`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from xaiwsol.data.annotations.reading import Annotations, read_annotations
+from xaiwsol.data.classes import Classes
+from xaiwsol.data.samples import Sample
+from xaiwsol.errors import InputError, some
+from xaiwsol.evaluation.targets import labels_in, target_labels
+from xaiwsol.runs.identity import Origin
+from xaiwsol.runs.names import select
+from xaiwsol.runs.outputs import annotation_files, recorded
+from xaiwsol.runs.scorer import comparable_truth
+from xaiwsol.runs.store.heatmaps import Run
+from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.truth import Truth
+
+
+def read_for_target(
+    read: Callable[..., list[Sample]],
+    target: int | str | None,
+    classes: Classes | None,
+    limit: int | None = None,
+) -> list[Sample]:
+    """`read_annotations`, with only the objects of a fixed target, if any label means it."""
+    if target in (None, "predicted", "label"):
+        return read(limit=limit)
+    labels = labels_in(everything := read(wanted=lambda _: True))
+    wanted = target_labels(labels, target, classes) or labels
+    if wanted == labels and not limit:
+        return everything
+    return read(wanted=wanted.__contains__, limit=limit)
+
+
+def give_truth(
+    workspace: Workspace, patterns: Sequence[str], annotations: Annotations, overwrite: bool
+) -> None:
+    if not (names := workspace.heatmaps.names()):
+        raise InputError(f"New truth needs the heatmaps, and {workspace.folder} holds none.")
+    runs = [workspace.heatmaps.run(name) for name in select(patterns, names)]
+    truths: dict[tuple[str, int], Truth] = {}
+    keys = [(run.truth_file, run.identity.frame) for run in runs]
+    for run, key in zip(runs, keys, strict=True):
+        if key not in truths:
+            truths[key] = _new_truth(run, annotations, overwrite)
+    for run, key in zip(runs, keys, strict=True):
+        run.set_truth(truths[key])
+        run.learn(run.identity, Origin(inputs=recorded(annotation_files(annotations))))
+
+
+def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
+    old, photos = run.samples(), run.origin.images
+    read = partial(
+        read_annotations,
+        annotations,
+        Path(photos) if photos and Path(photos).exists() else None,
+        frame=run.identity.frame,
+        by_label=bool(old[0].subject),
+        only=list(dict.fromkeys(sample.image for sample in old)),
+        upright=not run.identity.imported,
+    )
+    found = read_for_target(read, run.identity.target, run.classes())
+    new = {sample.key: sample for sample in found}
+    if missing := [f"{s.subject} in {s.image}" for s in old if s.key not in new]:
+        raise InputError(f"{annotations.path} has no {some(missing)}, which {run.name} explains.")
+    if not overwrite and any(s.size and s != new[s.key] for s in comparable_truth(run, old)):
+        raise InputError(
+            f"{run.name} already has other truth than {annotations.path}. Add --overwrite to "
+            "replace it."
+        )
+    return Truth([new[sample.key] for sample in old])

@@ -1,0 +1,185 @@
+"""What `finetune` is asked to do, its record in `model.json`, and whether a folder goes on."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from xaiwsol.attribution.digest import value_hashes
+from xaiwsol.attribution.program import record
+from xaiwsol.data.images import checksum
+from xaiwsol.distributed import Team
+from xaiwsol.errors import InputError, some
+from xaiwsol.models.checkpoint import Checkpoints
+from xaiwsol.models.choice import ModelChoice
+from xaiwsol.models.classifier import Classifier, Preprocessing
+from xaiwsol.nbdt import Hierarchy
+from xaiwsol.threads import batched, ordered_map
+from xaiwsol.training.settings import Recipe
+
+Folders = Mapping[str, Mapping[str, Path]]
+# The keys of a card's `inputs`.
+_INPUTS = {
+    "weights": "model",
+    "tree": "tree",
+    "training_photos": "training photos",
+    "validation_photos": "validation photos",
+    "network": "network",
+    "photo_contents": "photo contents",
+}
+_UNRECORDED = "network", "photo_contents"  # by 0.2.0
+
+
+@dataclass(frozen=True)
+class Training:
+    train: Path
+    val: Path | None
+    model: ModelChoice
+    tree: Path | None
+    epochs: int
+    batch_size: int | None
+    lr: float | None
+    seed: int
+    plain_weight: tuple[float, float]
+    tree_weight: tuple[float, float]
+    device: str | None
+    output: Path
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class TrainingIdentity:
+    """All that decides a training's weights. A folder goes on only with the same."""
+
+    recipe: Recipe
+    preprocessing: Preprocessing
+    classes: list[list[str]]
+    weights: str
+    tree: str | None
+    training_photos: str | None  # their names and sizes
+    validation_photos: str | None
+    network: str | None
+    photo_contents: str | None
+
+    @classmethod
+    def of(
+        cls,
+        classifier: Classifier,
+        recipe: Recipe,
+        hierarchy: Hierarchy | None,
+        train: Folders,
+        val: Folders | None,
+        team: Team,
+    ) -> "TrainingIdentity":
+        program = record(classifier.module, classifier.preprocessing.blank())
+        return cls(
+            recipe,
+            classifier.preprocessing,
+            classifier.classes.names,
+            classifier.weights_hash(),
+            hierarchy.digest() if hierarchy else None,
+            _listing(train),
+            _listing(val) if val else None,
+            value_hashes(program, classifier.module)[program.output],
+            _contents([*_files(train).values(), *_files(val or {}).values()], team),
+        )
+
+    @classmethod
+    def from_card(cls, card: Mapping[str, Any]) -> "TrainingIdentity":
+        recipe: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in card["recipe"].items()}
+        return cls(
+            Recipe(**recipe),
+            Preprocessing.from_record(card["preprocessing"]),
+            card["classes"],
+            **{name: card["inputs"].get(key) for name, key in _INPUTS.items()},
+        )
+
+    def by_name(self) -> dict[str, Any]:
+        """Each field, with the recipe's among them."""
+        return vars(self.recipe) | {k: v for k, v in vars(self).items() if k != "recipe"}
+
+    def differences(self, stored: "TrainingIdentity") -> list[str]:
+        old = stored.by_name()
+        return [
+            name.replace("_", " ")
+            for name, value in self.by_name().items()
+            if value != old[name] and not (name in _UNRECORDED and old[name] is None)
+        ]
+
+    def new_card(self, architecture: str) -> dict[str, Any]:
+        by = "tree_accuracy" if any(self.recipe.tree_weight) else "accuracy"
+        return {
+            "architecture": architecture,
+            "preprocessing": self.preprocessing.record(),
+            "recipe": vars(self.recipe),
+            "inputs": {key: getattr(self, name) for name, key in _INPUTS.items()},
+            "best_by": self.validation_photos and by,
+            "history": [],
+            "classes": self.classes,
+        }
+
+
+def _files(folders: Folders) -> dict[str, Path]:
+    return {image: path for photos in folders.values() for image, path in photos.items()}
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
+
+
+def _listing(folders: Folders) -> str:
+    return _hash([(image, path.stat().st_size) for image, path in _files(folders).items()])
+
+
+def _contents(files: list[Path], team: Team) -> str:
+    """Each process reads a share of the files."""
+
+    def checksums(paths: list[Path]) -> list[int | None]:
+        return [checksum(p.read_bytes()) if os.access(p, os.R_OK) else None for p in paths]
+
+    pieces = ordered_map(checksums, batched(files[team.rank :: team.size], 64))
+    shares = team.gather([crc for piece in pieces for crc in piece])
+    return _hash([crc for row in zip_longest(*shares) for crc in row if crc is not None])
+
+
+def resumable(
+    checkpoints: Checkpoints, identity: TrainingIdentity, asked: Training
+) -> dict[str, Any] | None:
+    """The card of the training to go on with, if there is one."""
+    source = Checkpoints.named_by(str(asked.model.weights or asked.model.spec))
+    if source and source[0].folder.resolve() == asked.output.resolve():
+        raise InputError(
+            f"{asked.output} holds the model to start from. Choose another folder for -o."
+        )
+    if foreign := [p for p in checkpoints.foreign_files() if not is_given_tree(p, asked)]:
+        raise InputError(
+            f"{foreign[0]} was not written by `finetune`, which would replace it. Choose another "
+            "folder for -o."
+        )
+    if asked.overwrite:
+        return None
+    if not checkpoints.card_path.exists():
+        if checkpoints.epoch_paths():
+            raise InputError(
+                f"{asked.output} holds checkpoints but no model.json. Choose another folder, or "
+                "add --overwrite."
+            )
+        return None
+    card = checkpoints.read_card()
+    stored, recipe = TrainingIdentity.from_card(card), identity.recipe
+    if recipe.is_constant and recipe.epochs >= len(card["history"]) > 0:
+        stored = replace(stored, recipe=replace(stored.recipe, epochs=recipe.epochs))
+    if differing := identity.differences(stored):
+        raise InputError(
+            f"{asked.output} holds a training with other settings ({some(differing, 9)}). Choose "
+            "another folder, or start again with --overwrite."
+        )
+    return card
+
+
+def is_given_tree(path: Path, asked: Training) -> bool:
+    """Whether --tree names this file. The folder's tree may be an input, and is then kept."""
+    return bool(asked.tree and path.exists() and asked.tree.samefile(path))

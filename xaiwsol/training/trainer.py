@@ -1,0 +1,156 @@
+"""Fine-tuning with the tree loss, one resumable step at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from xaiwsol.distributed import ALONE, Team
+from xaiwsol.errors import InputError
+from xaiwsol.models.checkpoint import State
+from xaiwsol.models.outputs import as_columns, logits_in
+from xaiwsol.models.precision import full_precision
+from xaiwsol.nbdt.hierarchy import Hierarchy
+from xaiwsol.nbdt.inference import TreeHead, TreeLoss
+from xaiwsol.training.loader import Feed, split
+from xaiwsol.training.replica import Replica, share_of
+from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Recipe
+
+
+def joint_loss(tree: TreeLoss, beta: float, omega: float, logits: Tensor, labels: Tensor) -> Tensor:
+    loss = beta * F.cross_entropy(logits, labels)
+    return loss + omega * tree(logits, labels) if omega else loss
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    loss: float
+    accuracy: float
+    tree_accuracy: float
+    hard_tree_accuracy: float
+    images: int
+
+
+class Trainer:
+    """`chunk` images pass the network at once; a larger batch accumulates their gradients."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        hierarchy: Hierarchy,
+        recipe: Recipe,
+        feed: Feed,
+        chunk: int,
+        team: Team = ALONE,
+    ) -> None:
+        self.module = module.to(feed.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.recipe, self.feed, self.chunk, self.team = recipe, feed, chunk, team
+        self.replica = Replica(module, feed.preprocessing.blank().to(feed.device), team)
+        self.tree, self.tree_loss = TreeHead(hierarchy), TreeLoss(hierarchy)
+        self.optimizer = torch.optim.SGD(
+            module.parameters(), recipe.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
+        )
+        self.on_gpu = feed.device.type == "cuda"
+        bfloat16 = self.on_gpu and torch.cuda.get_device_capability(feed.device) >= (8, 0)
+        self.half = torch.bfloat16 if bfloat16 else torch.float16
+        self.scaler = torch.amp.GradScaler("cuda", enabled=self.on_gpu and not bfloat16)
+        self.steps_in_epoch = math.ceil(len(feed) / recipe.batch_size)
+        self.step = 0
+        self.loss_sum = 0.0  # of this epoch's steps
+
+    def epoch(self) -> Iterator[None]:
+        """Finish the current epoch, and yield after each step."""
+        epoch, done = divmod(self.step, self.steps_in_epoch)
+        if not done:
+            self.loss_sum = 0.0
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.feed))
+        batches = split(order, self.recipe.batch_size)[done:]
+        steps = [split(share_of(batch, self.team), self.chunk) for batch in batches]
+        loaded = self.feed.batches(
+            (rows for chunks in steps for rows in chunks), (self.recipe.seed, epoch)
+        )
+        self.module.train()
+        for batch, chunks in zip(batches, steps, strict=True):
+            self.update(loaded, len(chunks), len(batch))
+            yield
+
+    def update(self, loaded: Iterator[tuple[Tensor, Tensor]], chunks: int, images: int) -> None:
+        """One step, on the next `chunks` of `loaded`: this process's share of `images` photos."""
+        torch.manual_seed(hash((self.recipe.seed, self.step)) + self.team.rank)  # for dropout
+        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        self.optimizer.zero_grad()
+        total = torch.zeros((), device=self.feed.device)
+        for chunk in range(chunks):
+            inputs, labels = next(loaded)
+            with self.replica.passing(last=chunk == chunks - 1):
+                if not len(labels):
+                    self.replica.idle(self.scaler.scale)
+                    continue
+                with torch.autocast("cuda", self.half, enabled=self.on_gpu):
+                    logits = self.replica.logits(inputs)
+                loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels)
+                loss = loss * (len(labels) / images)
+                self.replica.backward(self.scaler.scale(loss))
+                total += loss.detach()
+        self.loss_sum += self._finite(self.replica.total(total).item())
+        # A lone process whose photos were all unreadable has no gradients, which a scaler refuses.
+        if any(parameter.grad is not None for parameter in self.module.parameters()):
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+        self.step += 1
+
+    def _finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            raise InputError(
+                f"The loss turned NaN or infinite at step {self.step + 1:,}. The finished epochs "
+                "are kept. Start again with a lower --lr."
+            )
+        return loss
+
+    @torch.no_grad()
+    @full_precision()
+    def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
+        """The team's figures, where each process has been given its own photos."""
+        self.replica.take_leaders_buffers()
+        self.module.eval()
+        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        sums = torch.zeros(5, dtype=torch.float64)
+        for inputs, labels in batches:
+            logits = as_columns(logits_in(self.module(inputs), len(inputs)), len(inputs))
+            guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
+            loss = joint_loss(self.tree_loss, beta, omega, logits, labels).item() * len(labels)
+            sums += torch.tensor(
+                [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
+                dtype=torch.float64,
+            )
+        sums = self.replica.total(sums.to(self.feed.device) if self.on_gpu else sums)
+        loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
+        return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
+
+    def state(self) -> State:
+        """All that is needed to go on from this step."""
+        tensors = {f"model/{name}": tensor for name, tensor in self.module.state_dict().items()}
+        for name, parameter in self.module.named_parameters():
+            if (momentum := self.optimizer.state[parameter].get("momentum_buffer")) is not None:
+                tensors[f"momentum/{name}"] = momentum
+        return State(
+            tensors,
+            {"step": self.step, "loss_sum": self.loss_sum, "scaler": self.scaler.state_dict()},
+        )
+
+    def restore(self, state: State) -> None:
+        self.module.load_state_dict(
+            {name: state.tensors[f"model/{name}"] for name in self.module.state_dict()}
+        )
+        for name, parameter in self.module.named_parameters():
+            if (momentum := state.tensors.get(f"momentum/{name}")) is not None:
+                self.optimizer.state[parameter]["momentum_buffer"] = torch.empty_like(
+                    parameter
+                ).copy_(momentum)
+        self.step, self.loss_sum = state.facts["step"], state.facts["loss_sum"]
+        if state.facts["scaler"]:
+            self.scaler.load_state_dict(state.facts["scaler"])
