@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from timing import ROOT, cost, data, python, xaiwsol
 
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 IMAGES = data("imagenet-500")
 
@@ -29,7 +29,7 @@ def peer(folder, name):
 
 
 def check_agreement(folder, name, like_theirs=lambda heatmap: heatmap):
-    store = Workspace(folder / "ours").heatmaps
+    store = Stores(folder / "ours").heatmaps
     for run in map(store.run, store.names()):
         files = {s.key: folder / name / run.name[2:] / f"{s.image}.npy" for s in run.samples()}
         pairs = [(like_theirs(m), np.load(f)) for f, m in run.index().maps(files) if f.exists()]

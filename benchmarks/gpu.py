@@ -34,7 +34,7 @@ from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.threads import cores, ordered_map
-from xaiwsol.training.loader import Feed, split
+from xaiwsol.training.loader import Loader, split
 
 PHOTOS = sorted(data("imagenet-500/val").iterdir())
 
@@ -98,14 +98,14 @@ def train(model, x, steps):
 
 
 def loaders(device):
-    feed = Feed([Labelled(path, 0) for path in PHOTOS * 8], IMAGENET, device, print)
-    chunks = feed.batches(split(np.arange(len(feed)), 64), (0, 0))
-    ours = rate(len(feed), lambda: sum(len(labels) for _, labels in chunks))
+    loader = Loader([Labelled(path, 0) for path in PHOTOS * 8], IMAGENET, device, print)
+    chunks = loader.batches(split(np.arange(len(loader)), 64), (0, 0))
+    ours = rate(len(loader), lambda: sum(len(labels) for _, labels in chunks))
     steps = transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip()
     steps += transforms.ToTensor(), transforms.Normalize(IMAGENET.mean, IMAGENET.std)
     photos = datasets.ImageFolder(PHOTOS[0].parents[1], transforms.Compose(steps), allow_empty=True)
     loader = DataLoader(torch.utils.data.ConcatDataset([photos] * 8), 64, num_workers=cores())
-    theirs = rate(len(feed), lambda: sum(len(x.to(device)) for x, _ in loader))
+    theirs = rate(len(loader), lambda: sum(len(x.to(device)) for x, _ in loader))
     print(f"{ours:7.1f}  finetune's loader: {ours / theirs:.1f}× torchvision's with DataLoader")
 
 

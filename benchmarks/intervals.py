@@ -12,9 +12,8 @@ import numpy as np
 from xaiwsol.evaluation.intervals import Bootstrap
 from xaiwsol.evaluation.metrics import METRICS, Variant, measure, pixel_precision
 from xaiwsol.evaluation.outcomes import Outcomes
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import with_scorer
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 TRIALS = 1000
 BY_SAMPLE = "top", "iou_largest", "iou_all", "distance", "rank", "pixels"
@@ -55,7 +54,7 @@ def read(scorer):
 
 
 if __name__ == "__main__":
-    stored = with_scorer(Workspace(Path(sys.argv[1])), False, Monitor(), read)
+    stored = with_scorer(Stores(Path(sys.argv[1])), False, read)
     for metric in METRICS:
         runs = [arrays for result, arrays in stored if metric not in result.unavailable]
         for size in (30, 100, 500) if runs else ():

@@ -12,7 +12,7 @@ from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.runs.identity import Identity
 from xaiwsol.runs.store.heatmaps import Description
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.runs.store.writer import PartWriter
 
@@ -48,7 +48,7 @@ def loading(folder):
 
 def reporting(samples, folder):
     """Each run spreads 500 smooth maps of its own over the samples, which scores quickly."""
-    random, truth, store = np.random.default_rng(0), Truth(samples), Workspace(folder).heatmaps
+    random, truth, store = np.random.default_rng(0), Truth(samples), Stores(folder).heatmaps
     bump = np.outer(*[np.hanning(7)] * 2)
     for number in range(18):
         run = store.create(Description(f"run-{number}", Identity()), truth)

@@ -17,7 +17,7 @@ from tests.reference import boxes as reference
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.runs.names import select
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.runs.store.writer import PartWriter
 
@@ -25,7 +25,7 @@ from xaiwsol.runs.store.writer import PartWriter
 def subset(source, pattern, count, folder):
     """A workspace with `count` samples of each run, repeated if the runs have fewer."""
     shutil.rmtree(folder, ignore_errors=True)
-    store = Workspace(source).heatmaps
+    store = Stores(source).heatmaps
     for run in map(store.run, select([pattern], store.names())):
         found = list(islice(run.index().maps({s.key: s for s in run.samples()}), count))
         found = [
@@ -33,7 +33,7 @@ def subset(source, pattern, count, folder):
             for n in range(count)
             for s, m in [found[n % len(found)]]
         ]
-        copy = Workspace(folder).heatmaps.create(run.description, Truth([s for s, _ in found]))
+        copy = Stores(folder).heatmaps.create(run.description, Truth([s for s, _ in found]))
         with PartWriter() as writer:
             for sample, heatmap in found:
                 writer.add(Entry(sample.key), {copy: heatmap})
@@ -42,7 +42,7 @@ def subset(source, pattern, count, folder):
 
 def opencv_loop(folder):
     """One contour search for each τ serves all three metrics, which favours this side."""
-    store, hits = Workspace(Path(folder)).heatmaps, {}
+    store, hits = Stores(Path(folder)).heatmaps, {}
     for run in map(store.run, store.names()):
         samples, maps = zip(*run.index().maps({s.key: s for s in run.samples()}), strict=True)
         truths = [Frame().boxes(sample.boxes, sample.size) for sample in samples]

@@ -15,7 +15,7 @@ from timing import data
 from tests.reference import boxes as reference
 from xaiwsol.data import images
 from xaiwsol.evaluation.frame import Frame
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 
 def v21(maps, samples):
@@ -72,4 +72,4 @@ def main(workspace):
 
 
 if __name__ == "__main__":
-    main(Workspace(Path(sys.argv[1])))
+    main(Stores(Path(sys.argv[1])))

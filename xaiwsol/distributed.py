@@ -1,4 +1,4 @@
-"""The processes that torchrun starts for one command. Without it, the team is this one alone."""
+"""The processes that torchrun starts for one command. Without it, there is this one alone."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,14 +15,14 @@ _WAITING = timedelta(days=7)  # for the slowest share
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     rank: int = 0
     size: int = 1
     local_rank: int = 0
     group: Any = None
 
     @property
-    def leads(self) -> bool:
+    def is_first(self) -> bool:
         return self.rank == 0
 
     def gather(self, value: T) -> list[T]:
@@ -37,9 +37,9 @@ class Team:
     def wait(self) -> None:
         self.gather(None)
 
-    def from_leader(self, make: Callable[[], T]) -> T:
-        """Only the leader calls `make`, so only it needs the files that `make` reads."""
-        holder: list[Any] = [make() if self.leads else None]
+    def from_first(self, make: Callable[[], T]) -> T:
+        """Only the first process calls `make`, so only it needs the files that `make` reads."""
+        holder: list[Any] = [make() if self.is_first else None]
         if self.size > 1:
             from torch.distributed import broadcast_object_list
 
@@ -56,21 +56,29 @@ class Team:
                 )
 
 
-ALONE = Team()
+ALONE = World()
+
+
+def torchrun_place() -> tuple[int, int]:
+    """This process's rank, and how many there are."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return 0, 1
+    return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
 @contextmanager
-def joined() -> Iterator[Team]:
-    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+def joined() -> Iterator[World]:
+    if torchrun_place()[1] == 1:
         yield ALONE
         return
     import torch.distributed as dist
 
     try:
-        dist.init_process_group("gloo", timeout=_JOINING)
-        group = dist.new_group(timeout=_WAITING)
-        yield Team(dist.get_rank(), dist.get_world_size(), int(os.environ["LOCAL_RANK"]), group)
-        dist.destroy_process_group()
+        if not (users := dist.is_initialized()):
+            dist.init_process_group("gloo", timeout=_JOINING)
+        group = dist.new_group(timeout=_WAITING, backend="gloo")
+        yield World(dist.get_rank(), dist.get_world_size(), int(os.environ["LOCAL_RANK"]), group)
+        dist.destroy_process_group(group if users else None)
     except RuntimeError as error:
         if isinstance(error, dist.DistError) or "gloo" in str(error).lower():
             raise InputError(

@@ -100,19 +100,23 @@ def test_tuning_and_predictions_equal_a_grid_search(fitted, name, estimator, gri
         search.predict_proba(unseen)[:, 1] if "forest" in name else search.decision_function(unseen)
     )
     np.testing.assert_allclose(
-        detectors[name].decider.scores(unseen), expected, atol=1e-9 if "svm" not in name else 1e-3
+        detectors[name].classifier.scores(unseen),
+        expected,
+        atol=1e-9 if "svm" not in name else 1e-3,
     )
 
 
 def test_the_chi2_svm_equals_scikit_learns_and_its_shares_sum_to_the_decision(fitted):
     x, y, unseen, detectors = fitted
-    gamma, decider = -60 * 59 / additive_chi2_kernel(x).sum(), detectors["chi2-svm"].decider
+    gamma, classifier = -60 * 59 / additive_chi2_kernel(x).sum(), detectors["chi2-svm"].classifier
     svm = SVC(C=detectors["chi2-svm"].setting["cost"], kernel="precomputed").fit(
         chi2_kernel(x, gamma=gamma), y
     )
-    scores = decider.scores(unseen)
+    scores = classifier.scores(unseen)
     np.testing.assert_allclose(
         scores, svm.decision_function(chi2_kernel(unseen, x, gamma)), atol=1e-3
     )
-    shares = [decider.importances(h) @ (h - decider.baseline) for h in unseen]
-    np.testing.assert_allclose(shares, scores - decider.scores(decider.baseline[None]), atol=1e-3)
+    shares = [classifier.importances(h) @ (h - classifier.baseline) for h in unseen]
+    np.testing.assert_allclose(
+        shares, scores - classifier.scores(classifier.baseline[None]), atol=1e-3
+    )

@@ -12,7 +12,7 @@ from tests.samples import write_metadata
 from xaiwsol.bovw.model import Model
 from xaiwsol.bovw.presets import CLASSIFIERS
 from xaiwsol.cli.main import main
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 PHOTOS = 16
 
@@ -75,7 +75,7 @@ def test_a_border_ranks_first_and_is_drawn(xaiwsol, trained):
     assert all(record["border"] > record["border_area"] for record in records[::2])
     held_out = {image for image in Model.load(model).held_out if "background" not in image}
     assert {
-        s.image for s in Workspace(Path("workspace")).heatmaps.run("m/adaboost").samples()
+        s.image for s in Stores(Path("workspace")).heatmaps.run("m/adaboost").samples()
     } == held_out
     expected = {f"photos/{image}.png" for image in held_out} | {
         "words/framed.png",

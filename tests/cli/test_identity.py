@@ -15,7 +15,7 @@ from xaiwsol.attribution.methods import METHODS
 from xaiwsol.errors import InputError
 from xaiwsol.runs.identity import Identity
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.training.card import TrainingIdentity
 
 BASE = f"attribute photos --annotations metadata {MODEL} --name b"
@@ -126,7 +126,7 @@ def test_a_run_of_the_first_release_learns_its_network_from_new_maps(run):
 
 def test_a_writer_stops_when_its_run_is_replaced_by_one_of_the_same_settings(run):
     run(CAM)
-    writing = Workspace(Path("workspace")).heatmaps.run("b/gradcam/3")
+    writing = Stores(Path("workspace")).heatmaps.run("b/gradcam/3")
     run(CAM, "--overwrite")
     with pytest.raises(InputError, match="removed or replaced"):
         writing.add_part([(Entry(("dark/0.png", "")), np.ones((2, 2)))])
@@ -165,7 +165,7 @@ def test_a_training_goes_on_only_as_itself(run):
     invert_photos("dark/0.bmp")
     refusals.append(run(train, code=1).stderr)
     assert "(photo contents)" in refusals[-1] and Path("out/model.json").read_text() == before
-    for name in {field.name for field in fields(TrainingIdentity)} - {"recipe"} | {"lr"}:
+    for name in {field.name for field in fields(TrainingIdentity)} - {"settings"} | {"lr"}:
         assert name.replace("_", " ") in "".join(e.partition("(")[2] for e in refusals)
 
 

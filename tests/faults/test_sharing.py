@@ -7,9 +7,8 @@ from pathlib import Path
 
 from tests.faults.processes import Command, assert_same_maps, parts, stored
 from tests.samples import MODEL
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.score import with_scorer
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 ATTRIBUTE = f"attribute photos --annotations metadata {MODEL} --name b --batch-size 1"
 GRID = f"{ATTRIBUTE} --layer 3"
@@ -55,7 +54,7 @@ def test_a_reader_starts_again_when_another_scores_its_run_anew(xaiwsol):
             xaiwsol("score", "b/gbp/3")
         return result.images, len(scorer.results.outcomes(result)["top"])
 
-    assert with_scorer(Workspace(Path("workspace")), False, Monitor(), job) == (40, 40)
+    assert with_scorer(Stores(Path("workspace")), False, job) == (40, 40)
     assert [result.images for result in seen] == [10, 40]
 
 

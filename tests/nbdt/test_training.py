@@ -4,11 +4,11 @@ import torch
 import torch.distributed as dist
 
 from tests.attribution.networks import Net, X
-from xaiwsol.distributed import Team
+from xaiwsol.distributed import World
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.nbdt import Hierarchy
-from xaiwsol.training.loader import Feed
-from xaiwsol.training.settings import Recipe
+from xaiwsol.training.loader import Loader
+from xaiwsol.training.settings import Settings
 from xaiwsol.training.trainer import Trainer
 
 
@@ -21,12 +21,14 @@ def group():
 
 @pytest.mark.parametrize("processes", [1, 2])
 def test_a_scaler_survives_a_first_step_with_no_photos(processes, group):
-    feed = Feed([None] * 4, Preprocessing((48, 48), (0,) * 3, (1,) * 3), torch.device("cpu"), print)
-    model, recipe = Net(), Recipe(1, 4, 0.1, 0, (1, 1), (1, 1))
-    trainer = Trainer(model, Hierarchy.induce(np.eye(3)), recipe, feed, 4, Team(0, processes))
+    loader = Loader(
+        [None] * 4, Preprocessing((48, 48), (0,) * 3, (1,) * 3), torch.device("cpu"), print
+    )
+    model, settings = Net(), Settings(1, 4, 0.1, 0, (1, 1), (1, 1))
+    trainer = Trainer(model, Hierarchy.induce(np.eye(3)), settings, loader, 4, World(0, processes))
     trainer.scaler, labels = torch.amp.GradScaler("cpu"), torch.arange(3)
     trainer.update(iter([(X[:0], labels[:0])]), 1, 4)
-    # It has counted the step as the others of its team have, or their scales would drift apart.
+    # It has counted the step as the others of its world have, or their scales would drift apart.
     assert trainer.scaler.state_dict()["_growth_tracker"] == processes - 1
     before = model.fc.bias.detach().clone()
     trainer.update(iter([(X, labels)]), 1, 3)

@@ -18,7 +18,7 @@ from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.nbdt import Hierarchy, TreeHead, TreeLoss
 from xaiwsol.nbdt.ward import ward_merges
-from xaiwsol.training.loader import Feed, split
+from xaiwsol.training.loader import Loader, split
 
 
 def random_tree(rng, classes, widest):
@@ -88,9 +88,11 @@ def test_the_induced_tree_on_imagenet_500(data):
         Labelled(folder / s.image, int(s.labels[0]))
         for s in read_annotations(Annotations(folder / "metadata"))
     ]
-    feed = Feed(photos, Preprocessing.from_timm(model.pretrained_cfg), torch.device("cpu"), print)
+    loader = Loader(
+        photos, Preprocessing.from_timm(model.pretrained_cfg), torch.device("cpu"), print
+    )
     with torch.no_grad():
-        logits = torch.cat([model(x) for x, _ in feed.batches(split(np.arange(500), 4))])
+        logits = torch.cat([model(x) for x, _ in loader.batches(split(np.arange(500), 4))])
     head, labels = TreeHead(hierarchy), torch.tensor([photo.label for photo in photos])
     assert (head(logits).argmax(1) == labels).sum() == 212
     assert (head.hard(logits) == labels).sum() == 156

@@ -12,7 +12,7 @@ from xaiwsol.attribution.kinds import Method, Procedure, Setup
 from xaiwsol.attribution.layers import Layer
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
-from xaiwsol.attribution.rules import Head
+from xaiwsol.attribution.rules import Readout
 from xaiwsol.attribution.selection import select_cells
 from xaiwsol.errors import InputError
 from xaiwsol.models.devices import free_memory, lanes, out_of_memory, total_memory
@@ -78,7 +78,7 @@ def explain_all(
     cells: Sequence[Cell],
     batches: Iterable[T],
     prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
-    head: Head | None = None,
+    readout: Readout | None = None,
 ) -> Iterator[tuple[T, Heatmaps]]:
     """Make cells that the model allows. `prepare` gives a batch's input and targets.
 
@@ -101,9 +101,9 @@ def explain_all(
     with out_of_memory("Use a smaller --batch-size or --input-size."):
         with exactly():
             example, _ = prepare(first[0])
-            engine = Engine(module, example, _shared(cells), head)
+            engine = Engine(module, example, _shared(cells), readout)
             built = {
-                cell: method.build(Setup(module, example, cell.layer, head))
+                cell: method.build(Setup(module, example, cell.layer, readout))
                 for cell, method in procedures.items()
             }
         side_by_side = len(first) > 1 and all(method.reentrant for method in procedures.values())

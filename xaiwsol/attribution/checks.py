@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.program import record
-from xaiwsol.attribution.rules import Head
+from xaiwsol.attribution.rules import Readout
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.models.precision import copied
 
@@ -32,10 +32,10 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float:
     return float(spearmanr(a.ravel(), b.ravel()).statistic) if a.any() and b.any() else 0.0
 
 
-def takes_sigmoid(module: nn.Module, image: Tensor, head: Head | None) -> bool:
+def takes_sigmoid(module: nn.Module, image: Tensor, readout: Readout | None) -> bool:
     """Whether each class has a probability of its own: with one logit, or a closing sigmoid."""
     program = record(module, image)
-    return not head and (
+    return not readout and (
         program.squash == "sigmoid" or program.shapes[program.returned].numel() == 1
     )
 
@@ -43,9 +43,9 @@ def takes_sigmoid(module: nn.Module, image: Tensor, head: Head | None) -> bool:
 class Deletion:
     """The target's mean probability while pixels are removed, the most important first."""
 
-    def __init__(self, module: nn.Module, image: Tensor, head: Head | None) -> None:
-        self._engine: Engine[str] = Engine(module, image.expand(STEPS, -1, -1, -1), {}, head)
-        self.by_sigmoid = takes_sigmoid(module, image, head)
+    def __init__(self, module: nn.Module, image: Tensor, readout: Readout | None) -> None:
+        self._engine: Engine[str] = Engine(module, image.expand(STEPS, -1, -1, -1), {}, readout)
+        self.by_sigmoid = takes_sigmoid(module, image, readout)
 
     def by_map(self, image: Tensor, heatmap: np.ndarray, target: int) -> float:
         framed = torch.from_numpy(Frame().heatmap(heatmap))[None, None]

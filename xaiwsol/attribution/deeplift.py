@@ -10,7 +10,7 @@ from torch import Tensor
 from xaiwsol.attribution.max_pools import MaxPoolRule
 from xaiwsol.attribution.operations import Kind, autograd_pullback, kind
 from xaiwsol.attribution.program import Program, Step, Values
-from xaiwsol.attribution.rules import Gradient, Gradients, Head, Plain, only, undefined
+from xaiwsol.attribution.rules import Gradient, Gradients, Plain, Readout, only, undefined
 
 ImageAxes = Callable[[], Mapping[int, int]]  # by value; found only if a rule asks for them
 _PATH_STEPS = 16
@@ -120,13 +120,13 @@ class DeepLift(Gradient):
         corrected = _conserving(list(inputs.values()), list(outputs.values()))
         return list(map(dict(zip(inputs, corrected, strict=True)).get, step.inputs))
 
-    def through_head(self, head: Head, logits: Tensor, gradient: Tensor) -> Tensor:
+    def through_readout(self, readout: Readout, logits: Tensor, gradient: Tensor) -> Tensor:
         """The mean gradient on the line from the baseline's logits, corrected to keep the sum."""
         change, slope = logits - self.logits, torch.zeros_like(logits)
         for step in range(_PATH_STEPS):
             point = self.logits + (step + 0.5) / _PATH_STEPS * change
-            slope += super().through_head(head, point, gradient) / _PATH_STEPS
-        scores = _Term(gradient, head(logits) - head(self.logits), [1])
+            slope += super().through_readout(readout, point, gradient) / _PATH_STEPS
+        scores = _Term(gradient, readout(logits) - readout(self.logits), [1])
         return _conserving([_Term(slope, change, [1])], [scores])[0]
 
 

@@ -23,7 +23,7 @@ from xaiwsol.attribution.program import (
     record,
 )
 from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
-from xaiwsol.attribution.rules import Gradient, Head
+from xaiwsol.attribution.rules import Gradient, Readout
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
 from xaiwsol.models.precision import exactly, unrounded
@@ -50,15 +50,19 @@ class _Sweep:
 class Engine(Generic[K]):
     """Explains batches no larger than `example`, whose first image checks the recording.
 
-    With a `head`, targets are columns of `head(logits)`, such as a tree's log p(k).
+    With a `readout`, targets are columns of `readout(logits)`, such as a tree's log p(k).
     """
 
     @exactly()
     def __init__(
-        self, module: nn.Module, example: Tensor, readings: Readings[K], head: Head | None = None
+        self,
+        module: nn.Module,
+        example: Tensor,
+        readings: Readings[K],
+        readout: Readout | None = None,
     ) -> None:
         program = record(module, example)
-        self.head, self.batch_size, self.shapes = head, len(example), program.shapes
+        self.readout, self.batch_size, self.shapes = readout, len(example), program.shapes
         self._image_axes = cache(partial(image_axes, program, module, example))
         self.methods = {cell: method for cell, (method, _) in readings.items()}
         layers = Layers(program)
@@ -126,7 +130,7 @@ class Engine(Generic[K]):
         )
         logits = values[self._program.output]
         self._check(batch, values[self._program.returned].reshape(self.batch_size, -1))
-        scores = self.head(logits) if self.head else logits
+        scores = self.readout(logits) if self.readout else logits
         if targets is not None and not 0 <= min(targets) <= max(targets) < scores.shape[1]:
             raise InputError(
                 f"A target is not among the model's classes, 0 to {scores.shape[1] - 1}."
@@ -173,7 +177,9 @@ class Engine(Generic[K]):
         """Each value that the sweep's cells read, with its gradient."""
         rule, output = sweep.prepared or self._deeplift(sweep, values), self._program.output
         gradients = {
-            output: rule.through_head(self.head, values[output], seed) if self.head else seed
+            output: rule.through_readout(self.readout, values[output], seed)
+            if self.readout
+            else seed
         }
         for step in reversed(sweep.steps):
             arriving = [

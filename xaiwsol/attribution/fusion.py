@@ -102,7 +102,7 @@ def _build(setup: Setup) -> Explain:
     scales = _SCALES if _can_enlarge(setup.module, setup.example[:1]) else (1, 1)
     views = [
         (
-            Engine(setup.module, _view(setup.example, scale, mirrored), _READINGS, setup.head),
+            Engine(setup.module, _view(setup.example, scale, mirrored), _READINGS, setup.readout),
             scale,
             mirrored,
         )

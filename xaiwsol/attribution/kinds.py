@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from xaiwsol.attribution.program import Program
-from xaiwsol.attribution.rules import Gradient, Head
+from xaiwsol.attribution.rules import Gradient, Readout
 
 # From a layer's activation and gradient (images, channels, height, width) to one map an image.
 Recipe = Callable[[Tensor, Tensor], Tensor]
@@ -36,7 +36,7 @@ class Setup(NamedTuple):
     module: nn.Module
     example: Tensor  # no batch is larger
     layer: str
-    head: Head | None
+    readout: Readout | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from xaiwsol.attribution.kinds import Method, Procedure
 from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.attribution.scorecam import SCORECAM
 from xaiwsol.errors import UsageError, some, unknown
-from xaiwsol.evaluation.baselines import BASELINES
+from xaiwsol.evaluation.baselines import TRIVIAL_METHODS
 from xaiwsol.plugins import is_users_code, load_function, running
 
 METHODS: dict[str, Method | Procedure] = {
@@ -45,13 +45,13 @@ def find_method(spec: str) -> tuple[str, Method | Procedure]:
         return spec, METHODS[spec]
     if is_users_code(spec):
         name = spec.rpartition(":")[2]
-        if name in METHODS or name in BASELINES:
+        if name in METHODS or name in TRIVIAL_METHODS:
             raise UsageError(f"{name} is the name of a built-in method. Rename the function.")
         return name, users_method(load_function(spec), spec)
     for point in entry_points(group=ENTRY_POINTS, name=spec):
         with running(point.value):
             return spec, users_method(point.load(), point.value)
-    raise unknown("method", spec, [*method_names(), *BASELINES])
+    raise unknown("method", spec, [*method_names(), *TRIVIAL_METHODS])
 
 
 def _usual_layers(method: Method | Procedure) -> Sequence[str]:

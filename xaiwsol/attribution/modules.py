@@ -21,7 +21,7 @@ class Scores(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self.model, self.head = copied(setup.module).eval(), setup.head
+        self.model, self.readout = copied(setup.module).eval(), setup.readout
         for part in self.model.modules():
             if isinstance(part, nn.RNNBase):  # cuDNN has their gradient only in training
                 part.dropout, part.training = 0.0, True
@@ -31,7 +31,7 @@ class Scores(nn.Module):
         with unrounded():
             logits = logits_in(self.model(images), len(images))
         logits = as_columns(_UNSQUASH[self.squash](logits) if self.squash else logits, len(images))
-        return self.head(logits) if self.head else logits
+        return self.readout(logits) if self.readout else logits
 
 
 class Layered(nn.Module):
@@ -42,7 +42,7 @@ class Layered(nn.Module):
 
     def __init__(self, setup: Setup, summing: Callable[[], nn.Module] | None = None) -> None:
         super().__init__()
-        self.head, self.parts = setup.head, nn.ModuleList()
+        self.readout, self.parts = setup.readout, nn.ModuleList()
         with torch.no_grad():
             program = fold_batch_norms(record(setup.module, setup.example), set())
         self.output = program.output
@@ -76,7 +76,7 @@ class Layered(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         logits = execute(self.steps, {INPUT: images}, {self.output})[self.output]
-        return self.head(logits) if self.head else logits
+        return self.readout(logits) if self.readout else logits
 
 
 _POOLING = "kernel_size", "padding", "ceil_mode", "count_include_pad"

@@ -10,7 +10,7 @@ from xaiwsol.attribution.operations import Kind, Pullback, kind
 from xaiwsol.attribution.program import Program, Step, Values
 
 Gradients = Sequence[Tensor | None]
-Head = Callable[[Tensor], Tensor]
+Readout = Callable[[Tensor], Tensor]
 Plain = Callable[[], Pullback]  # the step's plain pullback, built only if a rule asks for it
 
 
@@ -31,10 +31,10 @@ class Gradient:
             return [torch.ops.aten.threshold_backward(gradients[0], values[step.inputs[0]], 0)]
         return plain()(gradients)
 
-    def through_head(self, head: Head, logits: Tensor, gradient: Tensor) -> Tensor:
+    def through_readout(self, readout: Readout, logits: Tensor, gradient: Tensor) -> Tensor:
         with torch.enable_grad():
             logits = logits.detach().requires_grad_()
-            return torch.autograd.grad(head(logits), logits, gradient)[0]
+            return torch.autograd.grad(readout(logits), logits, gradient)[0]
 
 
 def undefined(title: str, steps: list[Step]) -> str | None:

@@ -15,7 +15,7 @@ def _build(setup: Setup) -> Explain:
     )
     size = 64 if setup.example.is_cuda else 4
     forward: Engine[str] = Engine(
-        setup.module, setup.example[:1].expand(size, -1, -1, -1), {}, setup.head
+        setup.module, setup.example[:1].expand(size, -1, -1, -1), {}, setup.readout
     )
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:

@@ -108,8 +108,8 @@ def _chi2_gradient(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> np.ndar
     return out
 
 
-Decider = Linear | Trees | Chi2
-DECIDERS: dict[str, type[Decider]] = {
+BinaryClassifier = Linear | Trees | Chi2
+KINDS: dict[str, type[BinaryClassifier]] = {
     "linear-svm": Linear,
     "random-forest": Trees,
     "adaboost": Trees,
@@ -121,7 +121,7 @@ DECIDERS: dict[str, type[Decider]] = {
 class Detector:
     """One classifier of one class."""
 
-    decider: Decider
+    classifier: BinaryClassifier
     setting: dict[str, float]  # what cross-validation chose
     validation_precision: float
     calibration: tuple[float, float]  # Platt's slope and intercept, from held-out folds

@@ -14,7 +14,6 @@ from xaiwsol.bovw.words import histograms
 from xaiwsol.data.groups import read_groups
 from xaiwsol.data.images import find_files
 from xaiwsol.errors import InputError, some
-from xaiwsol.jobs.monitor import Monitor
 
 Record = dict[str, Any]
 
@@ -25,14 +24,13 @@ def bovw_evaluate(
     groups_path: Path | None,
     target: str | None,
     classifiers: Sequence[str],
-    monitor: Monitor,
 ) -> tuple[list[Record], list[str]]:
     """A record for each photo, or with groups for each group; and why photos were left out."""
     model = Model.load(model_path)
     check_class(model, target)
     classifiers = model.classifiers(classifiers)
     groups = read_groups(groups_path, find_files(images)) if groups_path else None
-    photos, reader = unseen_photos(model, images, monitor), Reader(model, monitor)
+    photos, reader = unseen_photos(model, images), Reader(model)
 
     def counts_of(chosen: Sequence[Photo]) -> dict[Photo, np.ndarray]:
         return dict(
@@ -90,7 +88,7 @@ def bovw_evaluate(
 
 def _confidence(model: Model, label: str, classifier: str, counts: np.ndarray) -> float:
     detector = model.detectors[label][classifier]
-    return float(detector.confidences(detector.decider.scores(histograms(counts[None])))[0])
+    return float(detector.confidences(detector.classifier.scores(histograms(counts[None])))[0])
 
 
 def _is_negative(model: Model, photo: Photo, label: str) -> bool:
@@ -109,7 +107,7 @@ def _by_group(
     groups: Mapping[str, str],
 ) -> list[Record]:
     detector, photos = model.detectors[label][classifier], list(counted)
-    scores = detector.decider.scores(histograms(np.array(list(counted.values()))))
+    scores = detector.classifier.scores(histograms(np.array(list(counted.values()))))
     positives, negatives = defaultdict(list), defaultdict(list)
     for row, photo in enumerate(photos):
         if _is_negative(model, photo, label):

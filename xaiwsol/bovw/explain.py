@@ -21,11 +21,11 @@ class Evidence:
 
 def explain(words: Words, detector: Detector) -> Evidence:
     histogram = histograms(words.counts())
-    of_bins = detector.decider.importances(histogram)
+    of_bins = detector.classifier.importances(histogram)
     importances, possible = words.importances(of_bins), _possible(of_bins, words.preset)
-    confidence = float(detector.confidences(detector.decider.scores(histogram[None]))[0])
+    confidence = float(detector.confidences(detector.classifier.scores(histogram[None]))[0])
     heatmap = words.heatmap(importances)
-    if isinstance(detector.decider, Trees):
+    if isinstance(detector.classifier, Trees):
         return Evidence(confidence, importances, heatmap, _upper_quartile(heatmap, possible), None)
     top = _upper_quartile(heatmap, possible[possible > 0])
     against = _upper_quartile(words.heatmap(-importances), -possible[possible < 0])

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from xaiwsol.bovw.classifiers import Chi2, Decider, Detector, Linear, Trees, chi2_distances
+from xaiwsol.bovw.classifiers import BinaryClassifier, Chi2, Detector, Linear, Trees, chi2_distances
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.words import histograms
 
@@ -65,7 +65,7 @@ class LinearSvm(_Svm):
     def kernel(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
         return self.products[np.ix_(rows, train)]
 
-    def fit(self, cost: float) -> Decider:
+    def fit(self, cost: float) -> BinaryClassifier:
         svm = self.solve(cost)
         weights = svm.dual_coef_[0] @ self.features[svm.support_]
         return Linear(weights, svm.intercept_[0], np.array(self.problem.power))
@@ -83,7 +83,7 @@ class Chi2Svm(_Svm):
     def kernel(self, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
         return np.exp(-self.distances[np.ix_(rows, train)] / self.width(train))
 
-    def fit(self, cost: float) -> Decider:
+    def fit(self, cost: float) -> BinaryClassifier:
         svm, problem = self.solve(cost), self.problem
         width = self.width(np.arange(len(problem.y)))
         return Chi2(
@@ -131,7 +131,7 @@ class Ensemble:
             for trees in TREES:
                 yield variant | {"trees": trees}, fitted.scores(x[held], trees)
 
-    def fit(self, **setting: Any) -> Decider:
+    def fit(self, **setting: Any) -> BinaryClassifier:
         return as_trees(self.make(**setting).fit(self.problem.x, self.problem.y))
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from xaiwsol.bovw.classifiers import DECIDERS, Detector
+from xaiwsol.bovw.classifiers import KINDS, Detector
 from xaiwsol.bovw.presets import Preset
 from xaiwsol.bovw.words import Vocabulary, check_size, scaled, working_copy
 from xaiwsol.data import images
@@ -79,13 +79,13 @@ class Model:
         arrays, detectors = {"vocabulary": self.vocabulary.centers}, {}
         for number, (label, own) in enumerate(self.detectors.items()):
             detectors[label] = {
-                name: {k: v for k, v in vars(d).items() if k != "decider"}
+                name: {k: v for k, v in vars(d).items() if k != "classifier"}
                 for name, d in own.items()
             }
             arrays |= {
                 f"{number}/{name}/{k}": v
                 for name, d in own.items()
-                for k, v in vars(d.decider).items()
+                for k, v in vars(d.classifier).items()
             }
         card = {
             "format_version": FORMAT_VERSION,
@@ -110,9 +110,9 @@ class Model:
 
                 def detector(number: int, name: str, facts: dict) -> Detector:
                     parts = (
-                        arrays[f"{number}/{name}/{field.name}"] for field in fields(DECIDERS[name])
+                        arrays[f"{number}/{name}/{field.name}"] for field in fields(KINDS[name])
                     )
-                    return Detector(DECIDERS[name](*parts), **facts)
+                    return Detector(KINDS[name](*parts), **facts)
 
                 detectors = {
                     label: {name: detector(number, name, facts) for name, facts in own.items()}

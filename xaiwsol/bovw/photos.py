@@ -8,11 +8,11 @@ from typing import TypeVar
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from xaiwsol import messages
 from xaiwsol.bovw.model import Model, content_hash
 from xaiwsol.bovw.words import Words
 from xaiwsol.data import images
 from xaiwsol.errors import InputError, some, unknown
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ def check_class(model: Model, label: str | None) -> None:
         raise unknown("class", label, model.detectors)
 
 
-def unseen_photos(model: Model, root: Path, monitor: Monitor) -> list[Photo]:
+def unseen_photos(model: Model, root: Path) -> list[Photo]:
     """A folder's photos, less those that the model was trained on. One named photo is kept."""
     trained, known = set(model.training.values()), {*model.detectors, model.background}
     files, photos, seen = images.find_files(root), [], 0
@@ -58,7 +58,7 @@ def unseen_photos(model: Model, root: Path, monitor: Monitor) -> list[Photo]:
             f"{root} holds no photos{' but those that the model was trained on' if seen else ''}."
         )
     if seen:
-        monitor.note(
+        messages.note(
             f"The model was trained on {root}."
             if root.is_file()
             else f"The {seen:,} photos that the model was trained on are left out."
@@ -69,8 +69,8 @@ def unseen_photos(model: Model, root: Path, monitor: Monitor) -> list[Photo]:
 class Reader:
     """Reads photos' words on threads. A bad photo is named, and costs only itself."""
 
-    def __init__(self, model: Model, monitor: Monitor) -> None:
-        self.model, self.monitor = model, monitor
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.failures: list[str] = []
 
     def map(
@@ -84,11 +84,11 @@ class Reader:
                 return error
             return function(item[1], picture, self.model.vocabulary.read(picture))
 
-        with threadpool_limits(1), self.monitor.progress("Describing", len(items)) as advance:
+        with threadpool_limits(1), messages.progress("Describing", len(items)) as advance:
             for (photo, _), result in zip(items, ordered_map(one, items), strict=True):
                 if isinstance(result, InputError):
                     self.failures.append(photo.image)
-                    self.monitor.note(str(result))
+                    messages.note(str(result))
                 else:
                     yield result
                 advance(1)

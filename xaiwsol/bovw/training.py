@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from xaiwsol import messages
 from xaiwsol.bovw.fitting import FOLDS, fit_class
 from xaiwsol.bovw.model import Model, Scale, content_hash
 from xaiwsol.bovw.precision import average_precision
@@ -21,7 +22,6 @@ from xaiwsol.data.folders import class_folders
 from xaiwsol.data.tones import Tones
 from xaiwsol.errors import InputError, some, unknown
 from xaiwsol.files import check_space
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.threads import cores, end_with, ordered_map
 
 _VOCABULARY_PHOTOS = 600
@@ -39,7 +39,6 @@ def bovw_train(
     seed: int,
     output: Path,
     overwrite: bool,
-    monitor: Monitor,
 ) -> tuple[Model, list[dict[str, Any]]]:
     preset, folders = replace(PRESETS[preset_name], tones=tones), class_folders(root)
     for name in classifiers:
@@ -71,7 +70,7 @@ def bovw_train(
         vocabulary = Vocabulary.learn(
             _sample([files[row] for row in chosen], preset, seed), preset, seed
         )
-        counts = _word_counts(files, vocabulary, monitor)
+        counts = _word_counts(files, vocabulary)
 
     def examples(label: str, half: np.ndarray) -> list[np.ndarray]:
         against = labels == background if background else labels != label
@@ -103,14 +102,14 @@ def bovw_train(
     )
     detectors = {}
     precisions: dict[str, dict[str, float]] = {}
-    with monitor.progress("Fitting", len(classes)) as advance:
+    with messages.progress("Fitting", len(classes)) as advance:
         for label, own in zip(classes, pool(map(task, classes)), strict=True):
             detectors[label] = own
             rows = np.concatenate(examples(label, testing))
             for name, detector in own.items():
                 pieces = np.array_split(rows, -(-len(rows) // 500))
                 scores = np.concatenate(
-                    [detector.decider.scores(histograms(counts[p])) for p in pieces]
+                    [detector.classifier.scores(histograms(counts[p])) for p in pieces]
                 )
                 precisions.setdefault(name, {})[label] = average_precision(
                     labels[rows] == label, scores
@@ -210,10 +209,10 @@ def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
     return np.concatenate(list(ordered_map(some_descriptors, range(len(files)))))
 
 
-def _word_counts(files: Sequence[Path], vocabulary: Vocabulary, monitor: Monitor) -> np.ndarray:
+def _word_counts(files: Sequence[Path], vocabulary: Vocabulary) -> np.ndarray:
     preset = vocabulary.preset
     counts = np.empty((len(files), preset.histogram_length), np.uint16)
-    with monitor.progress("Describing", len(files)) as advance:
+    with messages.progress("Describing", len(files)) as advance:
         found = ordered_map(
             lambda path: vocabulary.read(_working_copy(path, preset)).counts(),
             files,

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from xaiwsol import __version__
+from xaiwsol import __version__, messages
 from xaiwsol.bovw import bias
 from xaiwsol.bovw.explain import Evidence, explain
 from xaiwsol.bovw.model import Model
@@ -23,14 +23,13 @@ from xaiwsol.data.images import locate
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.frame import Frame
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.runs.compatibility import witnesses
 from xaiwsol.runs.identity import Identity, Origin
 from xaiwsol.runs.outputs import annotation_files, check_outputs, recorded
 from xaiwsol.runs.resume import Plan, dataset_name, start_runs
 from xaiwsol.runs.store.heatmaps import Description
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.runs.truth import read_for_target
 
@@ -57,7 +56,7 @@ class _Seen:
 
 
 def bovw_visualize(
-    workspace: Workspace, asked: Visualization, monitor: Monitor
+    workspace: Stores, asked: Visualization
 ) -> tuple[dict[str, dict[str, bias.Tally]], list[str]]:
     """Return each classifier's tally of each class, and why photos were left out."""
     if asked.output:
@@ -67,7 +66,7 @@ def bovw_visualize(
     model = Model.load(asked.model)
     check_class(model, asked.target)
     classifiers = model.classifiers(asked.classifiers)
-    samples, photos = _samples(model, asked, monitor)
+    samples, photos = _samples(model, asked)
 
     lacking = {}
     # One photo is only looked at, unless a name asks to keep it.
@@ -78,11 +77,10 @@ def bovw_visualize(
             plans,
             samples,
             lambda image: photos[image].checksum,
-            monitor,
             asked.overwrite,
         )
         lacking = {item.sample.key: item.runs for item in work}
-        monitor.note(f"The runs are {', '.join(plan.description.name for plan in plans)}.")
+        messages.note(f"The runs are {', '.join(plan.description.name for plan in plans)}.")
 
     def see(sample: Sample, picture: Image.Image, words: Words) -> _Seen:
         label = asked.target or sample.subject
@@ -98,7 +96,7 @@ def bovw_visualize(
         return _Seen(sample, label, picture, words, evidence)
 
     shared = {image for image, same in groupby(samples, lambda s: s.image) if len(list(same)) > 1}
-    reader, square = Reader(model, monitor), Frame(bias.SIDE)
+    reader, square = Reader(model), Frame(bias.SIDE)
     tallies: dict[str, dict[str, bias.Tally]] = {name: {} for name in classifiers}
     ordered = [
         (photos[sample.image], sample) for sample in sorted(samples, key=lambda s: s.subject)
@@ -129,10 +127,8 @@ def bovw_visualize(
     return tallies, reader.left_out()
 
 
-def _samples(
-    model: Model, asked: Visualization, monitor: Monitor
-) -> tuple[list[Sample], dict[str, Photo]]:
-    photos = {photo.image: photo for photo in unseen_photos(model, asked.images, monitor)}
+def _samples(model: Model, asked: Visualization) -> tuple[list[Sample], dict[str, Photo]]:
+    photos = {photo.image: photo for photo in unseen_photos(model, asked.images)}
     if asked.annotations:
         read = partial(
             read_annotations,
@@ -140,7 +136,7 @@ def _samples(
             asked.images,
             by_label=not asked.target,
             skip_absent=True,
-            note=cache(monitor.note),
+            note=cache(messages.note),
         )
         annotated = read_for_target(read, asked.target and f"class {asked.target}", None)
         files = locate(

@@ -67,12 +67,12 @@ def attribute(**request: Any) -> None:
     Each method and layer becomes a run, NAME/METHOD/LAYER. Repeat the command to resume it.
     Under torchrun, the processes share the photos.
     """
-    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.cli.output import write
     from xaiwsol.distributed import joined
     from xaiwsol.jobs.request import Request
     from xaiwsol.runs.making import attribute
 
-    with joined() as team:
-        names = attribute(options.workspace(), Request(**request), Stderr(team), team)
-    if team.leads:
+    with joined() as world:
+        names = attribute(options.workspace(), Request(**request), world)
+    if world.is_first:
         write("".join(f"{name}\n" for name in names))

@@ -43,11 +43,11 @@ def bovw_train(form: str, **asked: Any) -> None:
     """
     from xaiwsol.bovw.tables import precision_table
     from xaiwsol.bovw.training import bovw_train
-    from xaiwsol.cli.output import Stderr, write_records
+    from xaiwsol.cli.output import write_records
     from xaiwsol.runs.outputs import check_outputs
 
     check_outputs(options.workspace(), [asked["output"]], photos=[asked["root"]])
-    model, records = bovw_train(**asked, monitor=Stderr())
+    model, records = bovw_train(**asked)
     write_records(records, form, [precision_table(model, records)])
 
 
@@ -70,9 +70,9 @@ def bovw_visualize(form: str, **asked: Any) -> None:
     """
     from xaiwsol.bovw.tables import bias_records, bias_tables
     from xaiwsol.bovw.visualization import Visualization, bovw_visualize
-    from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
+    from xaiwsol.cli.output import fail_if_left_out, write_records
 
-    tallies, left_out = bovw_visualize(options.workspace(), Visualization(**asked), Stderr())
+    tallies, left_out = bovw_visualize(options.workspace(), Visualization(**asked))
     records = bias_records(tallies)
     write_records(records, form, bias_tables(records))
     fail_if_left_out(left_out)
@@ -96,9 +96,9 @@ def bovw_evaluate(form: str, **asked: Any) -> None:
     """Give each photo's confidence, or compare groups of photos."""
     from xaiwsol.bovw.evaluation import bovw_evaluate
     from xaiwsol.bovw.tables import confidence_table, group_table
-    from xaiwsol.cli.output import Stderr, fail_if_left_out, write_records
+    from xaiwsol.cli.output import fail_if_left_out, write_records
 
-    records, left_out = bovw_evaluate(**asked, monitor=Stderr())
+    records, left_out = bovw_evaluate(**asked)
     table = group_table(records) if asked["groups_path"] else confidence_table(records)
     write_records(records, form, [table])
     fail_if_left_out(left_out)

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from xaiwsol import messages
 from xaiwsol.cli import options
 
 
@@ -37,10 +38,10 @@ def import_heatmaps(**request: Any) -> None:
     MAPS holds <image id>.npy for each annotated image, such as val/a.JPEG.npy, or .npz
     or gray .png files. It may also be one .npz archive keyed by image id.
     """
-    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.cli.output import write
     from xaiwsol.runs.exchange import import_heatmaps
 
-    import_heatmaps(options.workspace(), monitor=Stderr(), **request)
+    import_heatmaps(options.workspace(), **request)
     write(f"{request['name']}\n")
 
 
@@ -55,8 +56,7 @@ def export_heatmaps(run: str, folder: Path, partial: bool, overwrite: bool) -> N
 
     Each is DIR/<image id>.npy, as it is scored: frame-sized, float64 and within [0, 1].
     """
-    from xaiwsol.cli.output import Stderr
     from xaiwsol.runs.exchange import export_heatmaps
 
-    count = export_heatmaps(options.workspace(), run, folder, Stderr(), partial, overwrite)
-    Stderr().note(f"Wrote {count:,} heatmaps to {folder}.")
+    count = export_heatmaps(options.workspace(), run, folder, partial, overwrite)
+    messages.note(f"Wrote {count:,} heatmaps to {folder}.")

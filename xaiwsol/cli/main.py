@@ -33,7 +33,7 @@ _GRACE_SECONDS = 2
 
 
 def _fail(ctx: click.Context, message: object, exit_code: int = 1) -> NoReturn:
-    from xaiwsol.report.terminal import printable
+    from xaiwsol.messages import printable
 
     click.echo(f"Error: {printable(str(message))}", err=True)
     ctx.exit(exit_code)
@@ -125,7 +125,7 @@ def run() -> None:
     except Exception as error:
         if os.environ.get("XAIWSOL_TRACEBACK"):
             raise
-        from xaiwsol.report.terminal import printable
+        from xaiwsol.messages import printable
 
         cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])
         print(

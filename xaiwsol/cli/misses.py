@@ -24,10 +24,10 @@ from xaiwsol.cli import options
 @options.workspace_option
 def misses(top: int | None, form: str, **asked: Any) -> None:
     """Show why a run misses, by object size and by class."""
-    from xaiwsol.cli.output import Stderr, write_records
+    from xaiwsol.cli.output import write_records
     from xaiwsol.report.misses import first_of_each, miss_tables
     from xaiwsol.runs.misses import misses
 
-    lines, records = misses(options.workspace(), **asked, monitor=Stderr())
+    lines, records = misses(options.workspace(), **asked)
     records = first_of_each(records, top or (10 if form == "table" else None))
     write_records(records, form, miss_tables(lines, records))

@@ -26,13 +26,13 @@ def induce_tree(
     """Cluster a model's classes into a decision tree."""
     import rich
 
-    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.cli.output import write
     from xaiwsol.nbdt.drawings import DRAWINGS, tree_top
     from xaiwsol.nbdt.trees import induce_tree
     from xaiwsol.runs.outputs import check_outputs, model_files
 
     check_outputs(options.workspace(), [output, draw], model_files(model))
-    hierarchy = induce_tree(model, output, overwrite, Stderr())
+    hierarchy = induce_tree(model, output, overwrite)
     if draw:
         write(DRAWINGS[draw.suffix.lower()](hierarchy), draw)
     rich.print(tree_top(hierarchy, depth))
@@ -102,7 +102,7 @@ def finetune(form: str, **asked: Any) -> None:
     Repeat the command to resume it. The output folder is a --model for the other commands.
     Under torchrun, the processes share each batch.
     """
-    from xaiwsol.cli.output import Stderr, as_json, write
+    from xaiwsol.cli.output import as_json, write
     from xaiwsol.distributed import joined
     from xaiwsol.runs.outputs import check_outputs
     from xaiwsol.training.card import Training
@@ -115,9 +115,9 @@ def finetune(form: str, **asked: Any) -> None:
         photos=[asked["train"], asked["val"]],
         are_folders=True,
     )
-    with joined() as team:
-        card, best = finetune(Training(**asked), Stderr(team), team)
-    if team.leads:
+    with joined() as world:
+        card, best = finetune(Training(**asked), world)
+    if world.is_first:
         table = history_table(card, best, asked["output"])
         write(as_json(card["history"]) if form == "json" else [table])
 

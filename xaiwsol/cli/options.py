@@ -15,7 +15,7 @@ from click.shell_completion import CompletionItem
 from xaiwsol.models.choice import ModelChoice
 
 if TYPE_CHECKING:
-    from xaiwsol.runs.store.stores import Workspace
+    from xaiwsol.runs.store.stores import Stores
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,11 +71,11 @@ workspace_option = click.option(
 )
 
 
-def workspace(ctx: click.Context | None = None) -> "Workspace":
-    from xaiwsol.runs.store.stores import Workspace
+def workspace(ctx: click.Context | None = None) -> "Stores":
+    from xaiwsol.runs.store.stores import Stores
 
     chosen = (ctx or click.get_current_context()).meta.get("workspace")
-    return Workspace(Path(chosen or os.environ.get("XAIWSOL_WORKSPACE") or "workspace"))
+    return Stores(Path(chosen or os.environ.get("XAIWSOL_WORKSPACE") or "workspace"))
 
 
 class _Run(click.types.StringParamType):

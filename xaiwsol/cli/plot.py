@@ -21,16 +21,16 @@ def plot() -> None:
 
 
 def _sheet(query: Any, output: Path, photos: Path | None = None) -> Any:
-    from xaiwsol.cli.output import Stderr, fail_if_left_out
+    from xaiwsol.cli.output import fail_if_left_out
     from xaiwsol.jobs.score import score
     from xaiwsol.runs.outputs import check_outputs
 
     if len(query.metrics) > 1 or not all(query.variant(metric).deltas for metric in query.metrics):
         raise click.UsageError("A plot needs one metric of boxes, such as v2.")
     check_outputs(options.workspace(), [output], [photos])
-    sheet = score(options.workspace(), replace(query, metrics=query.metrics or ["v2.1"]), Stderr())
-    fail_if_left_out(sheet.left_out)
-    return sheet
+    comparison = score(options.workspace(), replace(query, metrics=query.metrics or ["v2.1"]))
+    fail_if_left_out(comparison.left_out)
+    return comparison
 
 
 @plot.command()

@@ -32,9 +32,9 @@ def report(
     photos: Path | None,
 ) -> None:
     """Compare runs, with intervals and the trivial baselines."""
-    from xaiwsol.cli.output import Stderr, fail_if_left_out, write, write_sheet
+    from xaiwsol.cli.output import fail_if_left_out, write, write_sheet
     from xaiwsol.jobs.report import report
-    from xaiwsol.report.comparison import dataset_tables, report_tables
+    from xaiwsol.report.differences import dataset_tables, report_tables
     from xaiwsol.runs.outputs import check_outputs
 
     check_outputs(options.workspace(), [output])
@@ -44,12 +44,12 @@ def report(
     if form == "html":
         from xaiwsol.jobs.page import report_page
 
-        sheet, page = report_page(
-            options.workspace(), query, baseline, by_dataset, photos, Stderr()
-        )
+        comparison, page = report_page(options.workspace(), query, baseline, by_dataset, photos)
         if page:
             write(page, output)
-        fail_if_left_out(sheet.left_out)
+        fail_if_left_out(comparison.left_out)
     else:
-        sheet = report(options.workspace(), query, baseline, Stderr())
-        write_sheet(sheet, form, dataset_tables if by_dataset else report_tables, output=output)
+        comparison = report(options.workspace(), query, baseline)
+        write_sheet(
+            comparison, form, dataset_tables if by_dataset else report_tables, output=output
+        )

@@ -11,12 +11,12 @@ from xaiwsol.cli import options
 @options.workspace_option
 def runs(patterns: tuple[str, ...], form: str) -> None:
     """List the runs, and how far each has come."""
-    from xaiwsol.cli.output import Stderr, as_json, write
+    from xaiwsol.cli.output import as_json, write
     from xaiwsol.report.table import Cell, Table
     from xaiwsol.runs.listing import list_runs
 
     workspace = options.workspace()
-    records = list_runs(workspace, patterns, Stderr())
+    records = list_runs(workspace, patterns)
     rows = [
         [
             Cell(r["run"]),
@@ -38,10 +38,10 @@ def runs(patterns: tuple[str, ...], form: str) -> None:
 @options.workspace_option
 def remove(patterns: tuple[str, ...]) -> None:
     """Delete runs, with their heatmaps and counts."""
-    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.cli.output import write
     from xaiwsol.runs.listing import remove_runs
 
-    write("".join(f"{name}\n" for name in remove_runs(options.workspace(), patterns, Stderr())))
+    write("".join(f"{name}\n" for name in remove_runs(options.workspace(), patterns)))
 
 
 @click.command()
@@ -53,7 +53,7 @@ def merge(sources: tuple[Path, ...], patterns: tuple[str, ...]) -> None:
 
     Shards of one run are joined. The sources stay as they are.
     """
-    from xaiwsol.cli.output import Stderr, write
+    from xaiwsol.cli.output import write
     from xaiwsol.runs.merge import merge
 
-    write("".join(f"{name}\n" for name in merge(options.workspace(), sources, patterns, Stderr())))
+    write("".join(f"{name}\n" for name in merge(options.workspace(), sources, patterns)))

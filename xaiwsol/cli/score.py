@@ -18,7 +18,7 @@ def score(query: Any, annotations: Any, overwrite: bool, curves: bool, form: str
     RUN is a name, a prefix of whole parts, or a glob; the default is every run. Heatmaps are read
     once; any further metric, δ or τ comes from the stored counts.
     """
-    from xaiwsol.cli.output import Stderr, write_sheet
+    from xaiwsol.cli.output import write_sheet
     from xaiwsol.jobs.score import score
     from xaiwsol.report.scores import score_tables
 
@@ -30,4 +30,4 @@ def score(query: Any, annotations: Any, overwrite: bool, curves: bool, form: str
         from xaiwsol.runs.truth import give_truth
 
         give_truth(options.workspace(), query.runs, annotations, overwrite)
-    write_sheet(score(options.workspace(), query, Stderr()), form, score_tables, curves)
+    write_sheet(score(options.workspace(), query), form, score_tables, curves)

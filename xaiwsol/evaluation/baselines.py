@@ -22,6 +22,6 @@ def noise(image: str, size: int) -> np.ndarray:
     return generator.integers(0, 256, (size, size), np.uint8)
 
 
-BASELINES = {"center": center, "noise": noise}
+TRIVIAL_METHODS = {"center": center, "noise": noise}
 
 TRIVIAL = ("center", "whole frame", "noise")  # those that every report shows

@@ -3,16 +3,15 @@
 from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.scenes import write_scenes
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.report import report
 from xaiwsol.jobs.request import Request
 from xaiwsol.jobs.score import Query
 from xaiwsol.models.choice import ModelChoice
+from xaiwsol.report.comparison import Comparison
 from xaiwsol.report.gallery import draw_gallery
-from xaiwsol.report.sheet import Sheet
 from xaiwsol.runs.making import attribute
 from xaiwsol.runs.outputs import check_outputs
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.views import views
 
 SCENES = 48
@@ -20,7 +19,7 @@ PICTURE = "demo.png"
 _SHOWN = ("gradcam/4", "saliency/3", "deeplift/3", "gbp/3", "saliency/0")
 
 
-def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
+def demo(workspace: Stores, model: ModelChoice) -> Comparison:
     scenes = workspace.folder / "demo-scenes"
     picture = workspace.folder / PICTURE
     if picture.exists() and not scenes.exists():
@@ -28,10 +27,10 @@ def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
     check_outputs(workspace, [scenes])
     write_scenes(scenes, SCENES)
     names = attribute(
-        workspace, Request(scenes, Annotations(scenes / "metadata"), model, name="demo"), monitor
+        workspace, Request(scenes, Annotations(scenes / "metadata"), model, name="demo")
     )
-    sheet = report(workspace, Query(names), "demo/gradcam/4", monitor)
-    scores = {line.result.run: line.score for line in sheet.lines}
+    comparison = report(workspace, Query(names), "demo/gradcam/4")
+    scores = {line.result.run: line.score for line in comparison.lines}
     columns = {}
     for cell in _SHOWN:
         run, result = workspace.heatmaps.run(f"demo/{cell}"), scores[f"demo/{cell}"]
@@ -42,4 +41,4 @@ def demo(workspace: Workspace, model: ModelChoice, monitor: Monitor) -> Sheet:
         "Synthetic scenes. Green: the true box. White: the heatmap's box at the best τ for δ = 50."
     )
     draw_gallery(columns, caption, picture)
-    return sheet
+    return comparison

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from xaiwsol import messages
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.metrics import Variant, measure
 from xaiwsol.evaluation.outcomes import tau_grid
-from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.report import report_sheet
+from xaiwsol.jobs.report import compare_with_intervals
 from xaiwsol.jobs.score import Query, with_scorer
+from xaiwsol.report.comparison import Comparison, Line, shown_id
 from xaiwsol.report.page import Counts, Example, Gallery, render_page
-from xaiwsol.report.sheet import Line, Sheet, shown_id
 from xaiwsol.runs.misses import HIT, VERDICTS, verdicts
 from xaiwsol.runs.scorer import Scorer
 from xaiwsol.runs.store.results import Results
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 _DELTAS = tuple(range(1, 101))
 # The page's size depends on these, and not on the number of images.
@@ -24,28 +24,29 @@ _GALLERIES, _EXAMPLES, _EXPLORED = 24, 5, 80
 
 
 def report_page(
-    workspace: Workspace,
+    workspace: Stores,
     query: Query,
     baseline: str | None,
     by_dataset: bool,
     photos: Path | None,
-    monitor: Monitor,
-) -> tuple[Sheet, str]:
-    def job(scorer: Scorer) -> tuple[Sheet, str]:
-        sheet = report_sheet(scorer, query, baseline)
+) -> tuple[Comparison, str]:
+    def job(scorer: Scorer) -> tuple[Comparison, str]:
+        comparison = compare_with_intervals(scorer, query, baseline)
         best = sorted(
-            sheet.lines, key=lambda line: (line.name != sheet.baseline, -line.score.value)
+            comparison.lines, key=lambda line: (line.name != comparison.baseline, -line.score.value)
         )
         explored = [line for line in best if line.score.deltas][:_EXPLORED]
-        explored += [line for line in sheet.trivial if line.score.deltas]
+        explored += [line for line in comparison.trivial if line.score.deltas]
         counts = [_every_delta(scorer.results, line) for line in explored]
         shown = list({line.name: line for line in best}.values())[:_GALLERIES]
         galleries = [_gallery(workspace, scorer, line, photos) for line in shown]
         for cause in dict.fromkeys(gallery.absent for gallery in galleries if gallery.absent):
-            monitor.note(f"No pictures: {cause}")
-        return sheet, render_page(sheet, by_dataset, counts, galleries) if sheet.lines else ""
+            messages.note(f"No pictures: {cause}")
+        return comparison, render_page(
+            comparison, by_dataset, counts, galleries
+        ) if comparison.lines else ""
 
-    return with_scorer(workspace, query.partial, monitor, job)
+    return with_scorer(workspace, query.partial, job)
 
 
 def _every_delta(results: Results, line: Line) -> Counts:
@@ -61,7 +62,7 @@ def _every_delta(results: Results, line: Line) -> Counts:
     return Counts(line, measure(variant, outcomes).deltas, curves)
 
 
-def _gallery(workspace: Workspace, scorer: Scorer, line: Line, photos: Path | None) -> Gallery:
+def _gallery(workspace: Stores, scorer: Scorer, line: Line, photos: Path | None) -> Gallery:
     variant = Variant.of("v1")
     line = replace(
         line, variant=variant, score=measure(variant, scorer.results.outcomes(line.result))

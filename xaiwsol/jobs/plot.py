@@ -4,19 +4,19 @@ from pathlib import Path
 
 from xaiwsol.data.ids import Ids
 from xaiwsol.errors import InputError, some
+from xaiwsol.report.comparison import Comparison, tau_text
 from xaiwsol.report.gallery import View
-from xaiwsol.report.sheet import Sheet, tau_text
 from xaiwsol.runs.scorer import truth_to_find
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.views import views
 
 
 def photo_views(
-    workspace: Workspace, sheet: Sheet, image: str, photos: Path | None
+    workspace: Stores, comparison: Comparison, image: str, photos: Path | None
 ) -> dict[str, View]:
     """By title. Runs that lack the image are passed over."""
     found, stored = {}, workspace.heatmaps.names()
-    for line in sheet.lines:
+    for line in comparison.lines:
         if line.name not in stored:
             raise InputError(
                 f"{workspace.folder} holds only the counts of {line.name}. A picture needs its "

@@ -6,39 +6,44 @@ import numpy as np
 
 from xaiwsol.evaluation.intervals import Bootstrap, Difference, holm
 from xaiwsol.evaluation.outcomes import WHOLE_FRAME, on_grid
-from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.score import Query, make_sheet, with_scorer
-from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.jobs.score import Query, compare, with_scorer
+from xaiwsol.report.comparison import Comparison, Line
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.scorer import Scorer
 from xaiwsol.runs.store.results import Result, Results
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 
-def report(workspace: Workspace, query: Query, baseline: str | None, monitor: Monitor) -> Sheet:
+def report(workspace: Stores, query: Query, baseline: str | None) -> Comparison:
     return with_scorer(
-        workspace, query.partial, monitor, lambda scorer: report_sheet(scorer, query, baseline)
+        workspace, query.partial, lambda scorer: compare_with_intervals(scorer, query, baseline)
     )
 
 
-def report_sheet(scorer: Scorer, query: Query, baseline: str | None) -> Sheet:
+def compare_with_intervals(scorer: Scorer, query: Query, baseline: str | None) -> Comparison:
     def usual(result: Result) -> list[str]:
         of_boxes = query.deltas or query.tau is not None or query.tau_from
         return ["v2.1" if "pxap" in result.unavailable or of_boxes else "pxap"]
 
     also = [select_one(baseline, scorer.names)] if baseline else []
-    sheet = make_sheet(scorer, query, usual, also)
-    sheet.baseline = also[0] if also else None
-    tests = [test for lines in sheet.blocks() for test in _compare(scorer.results, sheet, lines)]
+    comparison = compare(scorer, query, usual, also)
+    comparison.baseline = also[0] if also else None
+    tests = [
+        test
+        for lines in comparison.blocks()
+        for test in _compare(scorer.results, comparison, lines)
+    ]
     for (line, _), holds in zip(tests, holm([p for _, p in tests]), strict=True):
         line.significant = holds
-    return sheet
+    return comparison
 
 
-def _compare(results: Results, sheet: Sheet, lines: Sequence[Line]) -> list[tuple[Line, float]]:
+def _compare(
+    results: Results, comparison: Comparison, lines: Sequence[Line]
+) -> list[tuple[Line, float]]:
     """Fill in lines of one metric and cohort. Return those tested, with their p-values."""
     bootstrap = Bootstrap(lines[0].variant, results.outcomes(lines[0].result))
-    trivial = {other.result.run: other for line in lines for other in sheet.trivial_for(line)}
+    trivial = {other.result.run: other for line in lines for other in comparison.trivial_for(line)}
     estimates = {}
     for line in (*lines, *trivial.values()):
         outcomes = results.outcomes(line.result)
@@ -58,10 +63,10 @@ def _compare(results: Results, sheet: Sheet, lines: Sequence[Line]) -> list[tupl
         )
 
     for line in lines:
-        if others := sheet.trivial_for(line):
+        if others := comparison.trivial_for(line):
             line.beats_trivial = all(minus(line, other).interval[0] > 0 for other in others)
     tests = []
-    if base := next((line for line in lines if line.name == sheet.baseline), None):
+    if base := next((line for line in lines if line.name == comparison.baseline), None):
         for line in (*lines, *trivial.values()):
             difference = minus(line, base)
             line.difference, line.difference_interval = difference.value, difference.interval

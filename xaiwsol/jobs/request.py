@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.samples import FRAME
-from xaiwsol.evaluation.baselines import BASELINES
+from xaiwsol.evaluation.baselines import TRIVIAL_METHODS
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.plugins import code_file
 from xaiwsol.runs.outputs import annotation_files, model_files
@@ -32,7 +32,7 @@ class Request:
 
     @property
     def model_methods(self) -> list[str]:
-        return [method for method in self.methods if method not in BASELINES]
+        return [method for method in self.methods if method not in TRIVIAL_METHODS]
 
     @property
     def run_name(self) -> str:

@@ -9,13 +9,12 @@ from xaiwsol.errors import InputError, UsageError
 from xaiwsol.evaluation.baselines import TRIVIAL
 from xaiwsol.evaluation.metrics import TOLERANCE, Variant, measure
 from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.memory import keep_freed_memory
-from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.report.comparison import Comparison, Line
 from xaiwsol.runs.names import cell_of, select
 from xaiwsol.runs.scorer import NotReadyError, Scorer
 from xaiwsol.runs.store.results import Result
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 T = TypeVar("T")
 
@@ -54,27 +53,21 @@ class Query:
         return Variant.of(metric, self.deltas, self.tau_step, self.tau, self.tolerance)
 
 
-def with_scorer(
-    workspace: Workspace, partial: bool, monitor: Monitor, job: Callable[[Scorer], T]
-) -> T:
+def with_scorer(workspace: Stores, partial: bool, job: Callable[[Scorer], T]) -> T:
     keep_freed_memory()
-    return workspace.with_results(
-        lambda results: job(Scorer(workspace, results, partial, monitor)), monitor.note
-    )
+    return workspace.with_results(lambda results: job(Scorer(workspace, results, partial)))
 
 
-def score(workspace: Workspace, query: Query, monitor: Monitor) -> Sheet:
+def score(workspace: Stores, query: Query) -> Comparison:
     def usual(result: Result) -> list[str]:
         return [m for m in ("v1", "v2", "v2.1", "pxap") if m not in result.unavailable]
 
-    return with_scorer(
-        workspace, query.partial, monitor, lambda scorer: make_sheet(scorer, query, usual)
-    )
+    return with_scorer(workspace, query.partial, lambda scorer: compare(scorer, query, usual))
 
 
-def make_sheet(
+def compare(
     scorer: Scorer, query: Query, usual: Callable[[Result], Sequence[str]], also: Sequence[str] = ()
-) -> Sheet:
+) -> Comparison:
     """`usual` gives a run's metrics where none are asked for. The runs in `also` must be ready."""
     sources = (
         [scorer.result(name) for name in select([query.tau_from], scorer.names)]
@@ -84,35 +77,35 @@ def make_sheet(
     names = select(query.runs, scorer.names)
     if not query.runs:  # the validation runs are not what is asked about
         names = [name for name in names if name not in {source.run for source in sources}] or names
-    sheet = Sheet([], [], [])
+    comparison = Comparison([], [], [])
     for name in dict.fromkeys([*names, *also]):
         try:
             result = scorer.result(name)
         except NotReadyError as error:
             if name in also:
                 raise
-            sheet.left_out.append(str(error))
+            comparison.left_out.append(str(error))
             continue
         outcomes = scorer.results.outcomes(result)
         for variant in dict.fromkeys(map(query.variant, query.metrics or usual(result))):
             if reason := result.unavailable.get(variant.metric):
-                sheet.left_out.append(f"{name} has no {variant.metric}: {reason}.")
+                comparison.left_out.append(f"{name} has no {variant.metric}: {reason}.")
                 continue
             source = _source_for(result, sources, variant) if sources and variant.deltas else None
             if source:
                 best = measure(variant, scorer.results.outcomes(source))
                 variant = replace(variant, taus=tuple(part.tau for part in best.deltas))
-            sheet.lines.append(Line(result, variant, measure(variant, outcomes), source))
+            comparison.lines.append(Line(result, variant, measure(variant, outcomes), source))
 
     shared: dict[str, Outcomes] = {}  # the metrics read the same arrays
-    for first in {(line.result.baselines, line.block): line for line in sheet.lines}.values():
+    for first in {(line.result.baselines, line.block): line for line in comparison.lines}.values():
         variant = replace(first.variant, taus=None)
         for name in TRIVIAL:
             trivial = scorer.results.find(first.result.baseline(name))
             if trivial and variant.metric not in trivial.unavailable:
                 outcomes = shared.setdefault(trivial.run, scorer.results.outcomes(trivial))
-                sheet.trivial.append(Line(trivial, variant, measure(variant, outcomes)))
-    return sheet
+                comparison.trivial.append(Line(trivial, variant, measure(variant, outcomes)))
+    return comparison
 
 
 def _source_for(result: Result, sources: Sequence[Result], variant: Variant) -> Result:

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 
 import torch
 
-from xaiwsol.distributed import ALONE, Team
+from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.threads import processes_here
 
 
-def choose_device(name: str | None, team: Team = ALONE) -> torch.device:
+def choose_device(name: str | None, world: World = ALONE) -> torch.device:
     """The processes of a node take its GPUs in turn."""
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
-    if name == "cuda" and team.size > 1 and torch.cuda.is_available():
-        name = f"cuda:{team.local_rank % torch.cuda.device_count()}"
+    if name == "cuda" and world.size > 1 and torch.cuda.is_available():
+        name = f"cuda:{world.local_rank % torch.cuda.device_count()}"
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).cpu()
@@ -25,7 +25,7 @@ def choose_device(name: str | None, team: Team = ALONE) -> torch.device:
         raise UsageError(
             f"There is no device '{name}' here. Use cpu, cuda, cuda:N or mps."
         ) from None
-    if device.type == "cuda" and team.size > 1:
+    if device.type == "cuda" and world.size > 1:
         torch.cuda.set_device(device)  # or every process would open the first GPU as well
     return device
 

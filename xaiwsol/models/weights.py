@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from xaiwsol.errors import InputError, some
-from xaiwsol.models.final_layer import head_name, replace_head
+from xaiwsol.models.final_layer import final_layer_name, replace_final_layer
 from xaiwsol.models.weight_files import WeightFile
 
 Weights = dict[str, Tensor]
@@ -173,7 +173,7 @@ def _nothing_fits(file: WeightFile, keys: list[str]) -> str:
 def load_weights(module: nn.Module, weights: Weights, name: object, any_classes: bool) -> bool:
     """Load all of them, or none. With `any_classes`, tell whether the head had to be resized."""
     own = module.state_dict()
-    head = f"{head_name(module)}.weight"
+    head = f"{final_layer_name(module)}.weight"
     resized = (
         any_classes
         and head in weights
@@ -181,7 +181,7 @@ def load_weights(module: nn.Module, weights: Weights, name: object, any_classes:
         and len(weights[head]) != len(own[head])
     )
     if resized:
-        replace_head(module, len(weights[head]))
+        replace_final_layer(module, len(weights[head]))
         own = module.state_dict()
 
     fitting = {k: weights[k] for k in own if k in weights and weights[k].shape == own[k].shape}

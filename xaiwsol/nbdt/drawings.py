@@ -6,8 +6,8 @@ from html import escape
 from rich.text import Text
 from rich.tree import Tree
 
+from xaiwsol.messages import printable
 from xaiwsol.nbdt.hierarchy import ROOT, Hierarchy
-from xaiwsol.report.terminal import printable
 
 _ROW, _LEVEL, _MARGIN = 14, 18, 10
 

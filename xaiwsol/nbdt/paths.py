@@ -39,14 +39,14 @@ def decisions(
     place, classifier = choose_device(device), load_classifier(model)
     photo = classifier.preprocessing.load(image)
     module, hierarchy = classifier.module.to(place), tree_for(classifier, tree)
-    head = TreeHead(hierarchy).to(place)
+    readout = TreeHead(hierarchy).to(place)
     pixels = classifier.preprocessing.pixels(photo)
     inputs = classifier.preprocessing.normalized(torch.tensor(pixels[None], device=place))
     logits = Engine[str](module, inputs, {}).explain(inputs).scores
     if not logits.isfinite().all():
         raise InputError(f"The model gives NaN for {image}. Check its weights.")
-    label = classifier.classes.index(target) if target else int(head(logits).argmax())
-    probability = [1.0, *head.branches(logits)[0].exp().tolist()]  # by node
+    label = classifier.classes.index(target) if target else int(readout(logits).argmax())
+    probability = [1.0, *readout.branches(logits)[0].exp().tolist()]  # by node
     nodes = [n for n in hierarchy.path(label) if len(hierarchy.children[hierarchy.parent[n]]) > 1]
 
     maps: list[np.ndarray] = []
@@ -55,7 +55,11 @@ def decisions(
         check_cells(module, inputs, cells, notes.append)
         batches = batched([node - 1 for node in nodes], fitting_batch_size(module, inputs, cells))
         for _, explained in explain_all(
-            module, cells, batches, lambda b: (inputs.expand(len(b), -1, -1, -1), b), head.margins
+            module,
+            cells,
+            batches,
+            lambda b: (inputs.expand(len(b), -1, -1, -1), b),
+            readout.margins,
         ):
             maps.extend(explained.maps[cells[0]])
 

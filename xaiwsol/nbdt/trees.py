@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from xaiwsol import messages
 from xaiwsol.errors import InputError
 from xaiwsol.files import is_stream
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier
@@ -34,10 +34,10 @@ def tree_for(classifier: Classifier, path: Path | None) -> Hierarchy:
     return load_tree(path, classifier) if path else induced_tree(classifier)
 
 
-def induce_tree(model: ModelChoice, output: Path, overwrite: bool, monitor: Monitor) -> Hierarchy:
+def induce_tree(model: ModelChoice, output: Path, overwrite: bool) -> Hierarchy:
     classifier = load_classifier(model)
     for note in classifier.notes:
-        monitor.note(note)
+        messages.note(note)
     hierarchy = induced_tree(classifier)
     is_file = output.exists() and not is_stream(output)
     if not overwrite and is_file and output.read_bytes() != hierarchy.as_json().encode():

@@ -1,187 +1,204 @@
-"""The tables of `report`."""
+"""The scores that a table or an export is made from, and the words that say what they are."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
+from xaiwsol.data.samples import FRAME, TINY
+from xaiwsol.evaluation.baselines import TRIVIAL
 from xaiwsol.evaluation.intervals import Interval
-from xaiwsol.report.sheet import Line, Sheet, notes, tau_text
-from xaiwsol.report.table import Cell, Table, Tone
-
-_PAPERS_ORDER = ("gradcam", "saliency", "deeplift", "gbp")
-_MARKS = {
-    "*": "differs from the baseline, allowing for all comparisons (Holm, 5 %)",
-    "†": "is not clearly above every trivial baseline",
-    "‡": "most of its boxes are the whole frame",
-}
-_INTERVALS = "Intervals: 95 %, from resampled photos; differences are paired."
-_NONE = Cell("–", "faint")
+from xaiwsol.evaluation.metrics import Score, Variant
+from xaiwsol.runs.names import cell_of, group_of
+from xaiwsol.runs.store.results import Result
 
 
-def warnings(line: Line) -> str:
-    whole = not line.is_trivial and (line.whole_frame_boxes or 0) > 50
-    return "†" * (line.beats_trivial is False) + "‡" * whole
+@dataclass(eq=False)
+class Line:
+    """One run under one metric. `report` fills in what follows `tau_from`."""
 
+    result: Result
+    variant: Variant
+    score: Score
+    tau_from: Result | None = None
+    interval: Interval | None = None
+    difference: float | None = None  # from the baseline, if that has the same images and truth
+    difference_interval: Interval | None = None
+    significant: bool | None = None
+    beats_trivial: bool | None = None
+    whole_frame_boxes: float | None = None  # in percent, at the chosen τ
 
-def _value(line: Line) -> Cell:
-    return Cell(f"{line.score.value:.2f}", "faint" if line.is_trivial else "plain", warnings(line))
+    @property
+    def block(self) -> tuple[str | None, ...]:
+        """Equal for lines that can be compared."""
+        geometry = self.result.geometry if self.variant.metric == "pointing" else None
+        return self.variant.metric, self.result.cohort, geometry
 
+    @property
+    def is_trivial(self) -> bool:
+        return self.result.run.startswith("/")
 
-def _number(value: float, places: int, sign: str) -> str:
-    return f"{value:{sign if round(value, places) else 'z'}.{places}f}"
+    @property
+    def name(self) -> str:
+        return str(self.result.identity.method) if self.is_trivial else self.result.run
 
+    @property
+    def group(self) -> str:
+        return group_of(self.result.run, self.result.identity)
 
-def _difference(line: Line, marks: str = "") -> Cell:
-    if line.difference is None:
-        return _NONE
-    tone: Tone = ("gain" if line.difference > 0 else "loss") if line.significant else "plain"
-    return Cell(_number(line.difference, 2, "+"), tone, "*" * bool(line.significant) + marks)
+    @property
+    def model(self) -> str | None:
+        """Without the folders of the user's code, which a published table must not tell."""
+        model = self.result.origin.model
+        return model and re.sub(r"^.*[/\\](?=[^/\\]*\.py:)", "", model)
 
+    @property
+    def unit(self) -> str:
+        """What the score counts. With --target label, a photo has a sample for each class."""
+        return "images" if self.result.photos in (None, self.result.images) else "samples"
 
-def _range(interval: Interval | None, sign: str = "") -> Cell:
-    return Cell(", ".join(_number(end, 1, sign) for end in interval)) if interval else _NONE
+    @property
+    def extent(self) -> str:
+        count = f"{self.score.images:,} {self.unit}"
+        return count if self.unit == "images" else f"{count} of {self.result.photos:,} photos"
 
+    @property
+    def dataset(self) -> str:
+        return self.result.origin.dataset or self.group
 
-def _legend(tables: Sequence[Table]) -> list[str]:
-    used = "".join(cell.marks for table in tables for row in table.rows for cell in row)
-    return [f"{mark} {text}." for mark, text in _MARKS.items() if mark in used]
+    @property
+    def cell(self) -> str:
+        return cell_of(self.result.run, self.result.identity)
 
+    @property
+    def target(self) -> str | None:
+        target = self.result.identity.target
+        if isinstance(target, int):
+            target = f"class {target} ({self.result.origin.target})"
+        return f"{target}, through the tree" if self.result.identity.tree else target
 
-def report_tables(sheet: Sheet) -> list[Table]:
-    """For each metric and set of images: the layers by methods, and then every run."""
-    tables = []
-    for lines in sheet.blocks():
-        first, own = lines[0], []
-        baseline = next((line for line in lines if line.name == sheet.baseline), None)
-        heading = f"{first.title} in %"
-        layered = [line for line in lines if line.result.identity.layer]
-        if len({line.result.identity.layer for line in layered}) > 1:
-            relative = (
-                f", relative to {baseline.name} = {baseline.score.value:.2f}" if baseline else ""
-            )
-            own.append(_grid(heading + relative, layered, baseline is not None))
-        own.append(_listing(heading, [*lines, *sheet.trivial_for(first)], baseline))
-        own[-1].notes = [*_legend(own), _INTERVALS, *notes(lines)]
-        if (
-            len({line.block for line in sheet.lines if line.variant.metric == first.variant.metric})
-            > 1
-        ):
-            own[-1].notes.append(
-                "Runs on other images or truth are in other tables, and are not compared with "
-                "these."
-            )
-        tables += own
-        if checked := [line for line in lines if line.result.origin.checks]:
-            tables.append(_checks(checked))
-    return tables
+    @property
+    def tau_choice(self) -> str | None:
+        if not self.variant.deltas:
+            return None
+        return "from a run" if self.tau_from else "best" if self.variant.taus is None else "fixed"
 
-
-def _listing(heading: str, lines: Sequence[Line], baseline: Line | None) -> Table:
-    with_taus = 0 < len(lines[0].variant.deltas) <= 3
-    header = ["run", lines[0].variant.definition.title, "interval"]
-    header += ["difference", "interval"] * bool(baseline) + ["τ"] * with_taus
-    rows = []
-    for line in lines:
-        name = Cell(f"({line.name})", "faint") if line.is_trivial else Cell(line.name)
-        row = [name, _value(line), _range(line.interval)]
-        if baseline:
-            row += (
-                [Cell("baseline"), Cell("")]
-                if line is baseline
-                else [_difference(line), _range(line.difference_interval, "+")]
-            )
-        if with_taus:
-            row.append(Cell(" ".join(tau_text(part.tau) for part in line.score.deltas)))
-        rows.append(row)
-    return Table(heading, header, rows)
-
-
-def _checks(lines: Sequence[Line]) -> Table:
-    rows = []
-    for line in lines:
-        own = line.result.origin.checks or {}
-        texts = (
-            f"{own['similarity_when_randomised']:.2f}",
-            f"{own['deletion']:.1f}",
-            f"{own['random_deletion']:.1f}",
-            f"{own['images']:,}",
+    @property
+    def title(self) -> str:
+        """Only the maximum over τ is MaxBoxAcc."""
+        title = self.variant.definition.title
+        if self.variant.metric.startswith("v"):
+            title = f"{'MaxBoxAcc' if self.tau_choice == 'best' else 'BoxAcc'} {title}"
+        return title + {"from a run": " at a validation τ", "fixed": " at a fixed τ"}.get(
+            self.tau_choice or "", ""
         )
-        rows.append([Cell(line.name), Cell(f"{line.score.value:.2f}"), *map(Cell, texts)])
-    header = [
-        "run",
-        lines[0].variant.definition.title,
-        "similarity,\nrandomised",
-        "deletion,\nby the map",
-        "deletion,\nat random",
-        "images",
-    ]
-    explanation = [
-        "Similarity: rank correlation with the map from shuffled weights. Near 1, the map ignores "
-        "the model.",
-        "Deletion: the target's mean probability in % while pixels are removed. Lower than at "
-        "random is better.",
-    ]
-    return Table("Is it still an explanation?", header, rows, explanation)
 
 
-def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
-    """Layers by methods, with the models side by side."""
-    places = {
-        (line.group, str(line.result.identity.method), str(line.result.identity.layer)): (
-            _difference(line, warnings(line)) if relative else _value(line)
-        )
-        for line in lines
-    }
-    groups = list(dict.fromkeys(group for group, _, _ in places))
-    methods = dict.fromkeys([*_PAPERS_ORDER, *(method for _, method, _ in places)])
-    present = {(group, method) for group, method, _ in places}
-    columns = [(g, method) for g in groups for method in methods if (g, method) in present]
-    layers = sorted(
-        dict.fromkeys(layer for _, _, layer in places), key=lambda x: x if x.isdecimal() else "~"
+@dataclass
+class Comparison:
+    lines: list[Line]
+    trivial: list[Line]  # the baselines of each cohort and metric, at their own best τ
+    left_out: list[str]  # why a run that was asked for has no line
+    baseline: str | None = None
+
+    def trivial_for(self, line: Line) -> list[Line]:
+        names = set(map(line.result.baseline, TRIVIAL))
+        return [t for t in self.trivial if t.result.run in names and t.block == line.block]
+
+    def blocks(self) -> list[list[Line]]:
+        """The lines that can be compared with each other."""
+        found: dict[object, list[Line]] = {}
+        for line in self.lines:
+            found.setdefault(line.block, []).append(line)
+        return list(found.values())
+
+
+def tau_text(tau: float) -> str:
+    return (f"{tau:.2f}" if round(tau, 2) == tau else f"{tau:g}").removeprefix("0")
+
+
+def tiny_note(count: int) -> str:
+    return (
+        f"The boxes of {count:,} samples are under {TINY} pixels of the frame across, too few to "
+        "score. Use a larger --frame and --input-size."
     )
-    body = [
-        [Cell(layer), *(places.get((*column, layer), _NONE) for column in columns)]
-        for layer in layers
-    ]
-    if len(groups) == 1:
-        return Table(f"{groups[0]}: {heading}", ["layer", *(m for _, m in columns)], body)
-    return Table(heading, ["layer", *(f"{group}\n{method}" for group, method in columns)], body)
 
 
-def dataset_tables(sheet: Sheet) -> list[Table]:
-    """The field's usual table: methods as rows, and data sets as columns with their own metric."""
-    blocks = sheet.blocks()
-    # A method's runs share a row. Only where that would put two in a cell do names tell them apart.
-    for key in (
-        lambda x: x.cell,
-        lambda x: f"{x.model or x.group}: {x.cell}",
-        lambda x: x.name,
-    ):
-        if all(max(Counter(map(key, lines)).values()) == 1 for lines in blocks):
-            break
-    columns = [{key(line): line for line in lines} for lines in blocks]
-    names = list(dict.fromkeys(name for column in columns for name in column))
-    for column, lines in zip(columns, blocks, strict=True):
-        column |= {f"({line.name})": line for line in sheet.trivial_for(lines[0])}
-    names += dict.fromkeys(f"({line.name})" for line in sheet.trivial)
+def notes(lines: Sequence[Line]) -> list[str]:
+    """What the scores are, and how each group of runs was made."""
+    found = [*map(_metric_note, lines), *map(tau_note, lines), *map(_run_note, lines)]
+    found += map(_constant_note, lines)
+    found += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
+    return list(dict.fromkeys(filter(None, found)))
 
-    def score(line: Line) -> Cell:
-        return _value(line)._replace(text=f"{line.score.value:.2f} [{_range(line.interval).text}]")
 
-    def difference(line: Line) -> Cell:
-        if line.name == sheet.baseline:
-            return Cell("baseline")
-        cell = _difference(line)
-        return cell._replace(text=f"{cell.text} [{_range(line.difference_interval, '+').text}]")
+def _metric_note(line: Line) -> str:
+    variant = line.variant
+    if variant.metric == "pointing":
+        return (
+            f"Pointing: the peak lies within {variant.tolerance:g} of the photo's pixels of the "
+            "truth."
+        )
+    if variant.metric == "pxap":
+        return f"PxAP: average precision over all pixels, in steps of {variant.tau_step:g}."
+    rule = {"largest": "largest contour", "all": "all contours"}[variant.definition.contours]
+    return f"{line.title}: {rule}, δ = {', '.join(map(str, variant.deltas))}."
 
-    header, rows = [], [[Cell(name)] for name in names]
-    for column, (first, *_) in zip(columns, blocks, strict=True):
-        shown = {f"{first.dataset} ({first.score.images:,})\n{first.title}": score}
-        if first.difference is not None:
-            shown[f"difference from\n{sheet.baseline}"] = difference
-        for title, cell in shown.items():
-            header.append(title)
-            for name, row in zip(names, rows, strict=True):
-                row.append(cell(column[name]) if name in column else _NONE)
-    table = Table("Scores in %", ["method", *header], rows)
-    table.notes = [*_legend([table]), _INTERVALS, *notes(sheet.lines)]
-    return [table]
+
+def tau_note(line: Line) -> str | None:
+    if line.tau_from:
+        same = (
+            " (the same images, so not held out)"
+            if line.tau_from.cohort == line.result.cohort
+            else ""
+        )
+        source, identity = line.tau_from.run, line.tau_from.identity
+        if identity.method and cell_of(source, identity) == line.cell:
+            source = group_of(source, identity)
+        return f"τ: for each δ, the best of {source}{same}."
+    if line.variant.taus:
+        return f"τ: fixed at {line.variant.taus[0]:g}."
+    return (
+        line.tau_choice
+        and f"τ: best for each δ on these images, in steps of {line.variant.tau_step:g}."
+    )
+
+
+def _constant_note(line: Line) -> str | None:
+    result = line.result
+    if not result.constant:
+        return None
+    first = ", ".join(map(shown_id, result.first_constant))
+    more = result.constant - len(result.first_constant)
+    return (
+        f"{line.name}: {result.constant:,} of {result.images:,} maps are constant, and mark "
+        f"nothing: {first}{f' and {more:,} more' if more else ''}."
+    )
+
+
+def shown_id(image: str) -> str:
+    """An id that is a whole path would tell the author's folders."""
+    return PurePosixPath(image).name if re.match(r"/|[A-Za-z]:/", image) else image
+
+
+def _run_note(line: Line) -> str:
+    result, identity = line.result, line.result.identity
+    facts = [f"{result.images:,} {line.unit}"]
+    if result.missing:
+        facts = [f"only {result.images:,} of {result.images + result.missing:,} {line.unit}"]
+    if line.unit == "samples":
+        facts[0] += f" of {result.photos:,} photos"
+    if result.without_objects:
+        facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
+    if line.model:
+        facts += [line.model, f"target: {line.target}"]
+    elif identity.imported:
+        facts.append(
+            "imported, "
+            f"{'scored as given' if identity.normalize == 'none' else 'min-max normalised'}"
+        )
+    if identity.frame != FRAME:
+        facts.append(f"frame {identity.frame}")
+    if result.top1_accuracy is not None:
+        facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
+    return f"{line.group}: {', '.join(facts)}."

@@ -8,43 +8,43 @@ from matplotlib.colors import TABLEAU_COLORS
 from matplotlib.lines import Line2D
 
 from xaiwsol.evaluation.outcomes import tau_grid
+from xaiwsol.report.comparison import Comparison, Line
 from xaiwsol.report.pictures import figure
-from xaiwsol.report.sheet import Line, Sheet
 
 
-def draw_curves(sheet: Sheet, path: Path) -> None:
+def draw_curves(comparison: Comparison, path: Path) -> None:
     """A row for each δ, and a column for each method. Colour is the layer, and style the model."""
     columns = [
         (method, [line for line in lines if _method(line) == method], lines[0])
-        for lines in sheet.blocks()
+        for lines in comparison.blocks()
         for method in dict.fromkeys(map(_method, lines))
     ]
     styles: dict[str, Any] = dict(
         zip(
-            dict.fromkeys(line.group for line in sheet.lines if _method(line)),
+            dict.fromkeys(line.group for line in comparison.lines if _method(line)),
             cycle(["-", ":", "--", "-."]),
         )
     )
     colours = dict(
         zip(
-            sorted({_series(line) for line in sheet.lines}),
+            sorted({_series(line) for line in comparison.lines}),
             cycle(TABLEAU_COLORS),
         )
     )
-    depth = max(len(line.score.deltas) for line in sheet.lines)
+    depth = max(len(line.score.deltas) for line in comparison.lines)
     with figure(path, 2.7 * max(len(columns), 2) + 0.5, 2.1 * depth + 1) as canvas:
         grid = canvas.subplots(
             depth,
             len(columns),
             squeeze=False,
             sharex=True,
-            sharey=len(sheet.blocks()) == 1 and "row",
+            sharey=len(comparison.blocks()) == 1 and "row",
         )
         for column, (method, lines, first) in zip(grid.T, columns, strict=True):
-            apart = f"\n{first.dataset}, {first.title}" if len(sheet.blocks()) > 1 else ""
+            apart = f"\n{first.dataset}, {first.title}" if len(comparison.blocks()) > 1 else ""
             column[0].set_title((method or "other runs") + apart)
             column[-1].set_xlabel("τ")
-            for line in (*sheet.trivial_for(first)[:1], *lines):
+            for line in (*comparison.trivial_for(first)[:1], *lines):
                 style = (
                     {"color": "0.6", "linewidth": 3, "alpha": 0.5}
                     if line.is_trivial
@@ -78,8 +78,8 @@ def draw_curves(sheet: Sheet, path: Path) -> None:
             ncols=2 * max(len(columns), 2),
             frameon=False,
         )
-        first = sheet.lines[0]
-        if len(sheet.blocks()) == 1:
+        first = comparison.lines[0]
+        if len(comparison.blocks()) == 1:
             canvas.suptitle(f"{first.variant.definition.title}: {first.extent}")
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from xaiwsol.messages import printable
 from xaiwsol.report.table import Cell, Table
-from xaiwsol.report.terminal import printable
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},

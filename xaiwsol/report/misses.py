@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby, islice
 
+from xaiwsol.report.comparison import Line, notes, tau_text
 from xaiwsol.report.records import Record
-from xaiwsol.report.sheet import Line, notes, tau_text
 from xaiwsol.report.table import Cell, Table
 
 _SHARES = "hit", "too_large", "too_small", "wrong_place"

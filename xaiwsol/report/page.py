@@ -11,10 +11,10 @@ from PIL import Image, ImageDraw
 
 from xaiwsol import __version__
 from xaiwsol.evaluation.metrics import DeltaScore
-from xaiwsol.report.comparison import dataset_tables, report_tables
+from xaiwsol.report.comparison import Comparison, Line, tau_note, tau_text
+from xaiwsol.report.differences import dataset_tables, report_tables
 from xaiwsol.report.gallery import View
 from xaiwsol.report.pictures import FOUND, TRUTH, blended
-from xaiwsol.report.sheet import Line, Sheet, tau_note, tau_text
 from xaiwsol.runs.identity import as_record
 
 _THUMBNAIL = 176
@@ -62,7 +62,7 @@ def _thumbnail(view: View) -> str:
 
 
 def render_page(
-    sheet: Sheet,
+    comparison: Comparison,
     by_dataset: bool,
     counts: Sequence[Counts],
     galleries: Sequence[Gallery],
@@ -81,10 +81,10 @@ def render_page(
                     "curves": run.curves.tolist(),
                 }
                 for run in counts
-                if run.line in (*lines, *sheet.trivial_for(first))
+                if run.line in (*lines, *comparison.trivial_for(first))
             ],
         }
-        for lines in sheet.blocks()
+        for lines in comparison.blocks()
         if (first := lines[0]).score.deltas
     ]
     made = {
@@ -96,14 +96,14 @@ def render_page(
             if key not in _PRIVATE and value is not False
         }
         | ({"model": line.model} if line.model else {})
-        for line in sheet.lines
+        for line in comparison.lines
     }
     environment = Environment(
         loader=PackageLoader("xaiwsol.report"), autoescape=True, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["thumbnail"] = _thumbnail
-    tables = dataset_tables(sheet) if by_dataset else report_tables(sheet)
+    tables = dataset_tables(comparison) if by_dataset else report_tables(comparison)
     return environment.get_template("page.html").render(
         tables=tables, explorers=explorers, galleries=galleries, made=made, version=__version__
     )

@@ -7,16 +7,16 @@ from typing import Any
 
 from xaiwsol.evaluation.baselines import TRIVIAL
 from xaiwsol.evaluation.outcomes import tau_grid
-from xaiwsol.report.sheet import Line, Sheet
+from xaiwsol.report.comparison import Comparison, Line
 
 Record = dict[str, Any]
 
 
-def score_records(sheet: Sheet, curves: bool = False) -> list[Record]:
-    return [_record(sheet, line, curves) for line in sheet.lines]
+def score_records(comparison: Comparison, curves: bool = False) -> list[Record]:
+    return [_record(comparison, line, curves) for line in comparison.lines]
 
 
-def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
+def _record(comparison: Comparison, line: Line, curves: bool) -> Record:
     result, score, variant = line.result, line.score, line.variant
     record: Record = {
         "run": result.run,
@@ -26,15 +26,15 @@ def _record(sheet: Sheet, line: Line, curves: bool) -> Record:
     }
     if line.interval:
         record["interval"] = line.interval
-        if sheet.baseline:
+        if comparison.baseline:
             record |= {
-                "baseline": sheet.baseline,
+                "baseline": comparison.baseline,
                 "difference": line.difference,
                 "difference_interval": line.difference_interval,
                 "significant": line.significant,
             }
         record |= {"beats_trivial": line.beats_trivial, "whole_frame_boxes": line.whole_frame_boxes}
-    trivial = {other.name: other.score.value for other in sheet.trivial_for(line)}
+    trivial = {other.name: other.score.value for other in comparison.trivial_for(line)}
     record |= {name.replace(" ", "_"): trivial.get(name) for name in TRIVIAL}
     record |= {
         "tau_choice": line.tau_choice,

@@ -1,15 +1,15 @@
 """The table of `score`."""
 
-from xaiwsol.report.sheet import Line, Sheet, notes, tau_text
+from xaiwsol.report.comparison import Comparison, Line, notes, tau_text
 from xaiwsol.report.table import Cell, Table
 
 
-def score_tables(sheet: Sheet) -> list[Table]:
+def score_tables(comparison: Comparison) -> list[Table]:
     """A row for each run. A single metric is broken down by δ."""
-    variants = {line.variant.metric: line.variant for line in sheet.lines}
-    deltas = sheet.lines[0].variant.deltas if len(variants) == 1 else ()
+    variants = {line.variant.metric: line.variant for line in comparison.lines}
+    deltas = comparison.lines[0].variant.deltas if len(variants) == 1 else ()
     by_run: dict[str, dict[str, Line]] = {}
-    for line in sheet.lines:
+    for line in comparison.lines:
         by_run.setdefault(line.name, {})[line.variant.metric] = line
     rows = []
     for run, own in by_run.items():
@@ -23,12 +23,12 @@ def score_tables(sheet: Sheet) -> list[Table]:
         rows.append(list(map(Cell, cells)))
     header = [
         "run",
-        "images" if all(line.unit == "images" for line in sheet.lines) else "samples",
+        "images" if all(line.unit == "images" for line in comparison.lines) else "samples",
         *(v.definition.title for v in variants.values()),
         *(f"δ = {d} (τ)" for d in deltas),
     ]
-    found = notes(sheet.lines)
-    if len({line.result.cohort for line in sheet.lines}) > 1:
+    found = notes(comparison.lines)
+    if len({line.result.cohort for line in comparison.lines}) > 1:
         found.append(
             "These runs differ in their images or truth; `xaiwsol report` keeps them apart."
         )

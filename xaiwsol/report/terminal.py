@@ -9,16 +9,12 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from xaiwsol.messages import printable
 from xaiwsol.report.table import Table
 
 _STYLES = {"plain": "", "gain": "green", "loss": "red", "faint": "dim"}
 _GAP = 2
 _LEAST_LABEL_WIDTH = 18
-
-
-def printable(text: str) -> str:
-    """File names and ids may hold escape codes, which a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def print_tables(tables: Sequence[Table], file: IO[str] | None = None) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from xaiwsol import messages
 from xaiwsol.attribution.batches import explain_all, fitting_batch_size
 from xaiwsol.attribution.checks import Deletion, randomized, similarity, takes_sigmoid
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.data.samples import Key, Sample
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.runs.model_maps import Explainer
 from xaiwsol.runs.store.heatmaps import HeatmapStore
 from xaiwsol.threads import batched
@@ -22,11 +22,10 @@ def check_runs(
     explainer: Explainer,
     samples: Sequence[Sample],
     photos: Mapping[str, Path],
-    monitor: Monitor,
 ) -> None:
     module = explainer.classifier.module
     terms: dict[str, object] = {"images": len(samples)}
-    if takes_sigmoid(module, explainer.blank, explainer.head):
+    if takes_sigmoid(module, explainer.blank, explainer.readout):
         terms["probability"] = "sigmoid"  # a stored check that does not say so used a softmax
     runs = {cell: store.run(name) for name, cell in explainer.cell_of.items()}
     runs = {
@@ -48,16 +47,16 @@ def check_runs(
 
     alike: dict[Cell, list[float]] = {cell: [] for cell in cells}
     batches = batched(keys, fitting_batch_size(module, explainer.blank, cells))
-    with monitor.progress("Randomising the weights", len(keys)) as advance:
+    with messages.progress("Randomising the weights", len(keys)) as advance:
         for batch, found in explain_all(
-            randomized(module), cells, batches, prepare, explainer.head
+            randomized(module), cells, batches, prepare, explainer.readout
         ):
             for cell, maps in found.maps.items():
                 alike[cell] += map(similarity, (stored[cell][key] for key in batch), maps)
             advance(len(batch))
 
-    deletion, remaining = Deletion(module, explainer.blank, explainer.head), []
-    with monitor.progress("Removing pixels", len(keys)) as advance:
+    deletion, remaining = Deletion(module, explainer.blank, explainer.readout), []
+    with messages.progress("Removing pixels", len(keys)) as advance:
         for number, key in enumerate(keys):
             image, (target,) = prepare([key])
             by_maps = (deletion.by_map(image, stored[cell][key], target) for cell in cells)

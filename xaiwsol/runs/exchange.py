@@ -9,14 +9,13 @@ from urllib.parse import quote
 
 import numpy as np
 
-from xaiwsol import __version__
+from xaiwsol import __version__, messages
 from xaiwsol.data import heatmaps, images
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.predictions import read_predictions
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.frame import Frame, choose_frame
 from xaiwsol.files import atomic, check_space
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.runs.compatibility import spot_check
 from xaiwsol.runs.identity import Identity, Origin, classes_hash
@@ -26,13 +25,13 @@ from xaiwsol.runs.resume import Plan, dataset_name, note_truth, start_runs
 from xaiwsol.runs.scorer import incomplete
 from xaiwsol.runs.store.heatmaps import Description
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.threads import ordered_map
 
 
 def import_heatmaps(
-    workspace: Workspace,
+    workspace: Stores,
     maps: Path,
     annotations: Annotations,
     name: str,
@@ -41,12 +40,11 @@ def import_heatmaps(
     normalize: str,
     side: int,
     overwrite: bool,
-    monitor: Monitor,
 ) -> None:
     check_name(name)
     keep_freed_memory()
-    samples = read_annotations(annotations, photos, frame=side, upright=False, note=monitor.note)
-    note_truth(samples, side, monitor)
+    samples = read_annotations(annotations, photos, frame=side, upright=False, note=messages.note)
+    note_truth(samples, side)
     sources = heatmaps.find_heatmaps(maps, [sample.image for sample in samples])
     classes, guesses = read_predictions(predictions, samples) if predictions else (None, {})
 
@@ -60,7 +58,7 @@ def import_heatmaps(
 
     # Every map is read once before any is stored, so that a bad one changes nothing.
     checksums, peaks, size = {}, {}, 0
-    with monitor.progress("Checking", len(sources)) as advance:
+    with messages.progress("Checking", len(sources)) as advance:
         for image, (checksum, peak, length) in zip(
             sources, ordered_map(inspect, sources), strict=True
         ):
@@ -70,7 +68,7 @@ def import_heatmaps(
             advance(1)
     frame = choose_frame(side, normalize, peaks)
     as_given = frame.normalize == "none"
-    monitor.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
+    messages.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
 
     origin = Origin(
         __version__,
@@ -89,10 +87,8 @@ def import_heatmaps(
         checksum = images.checksum(repr((classes.names, sorted(guesses.items()))).encode())
         identity = replace(identity, classes=classes_hash(classes), predictions=checksum)
     plan = Plan(Description(name, identity, origin, classes), size // len(sources))
-    work = start_runs(
-        workspace.heatmaps, [plan], samples, checksums.__getitem__, monitor, overwrite
-    )
-    with PartWriter() as writer, monitor.progress("Storing", len(work)) as advance:
+    work = start_runs(workspace.heatmaps, [plan], samples, checksums.__getitem__, overwrite)
+    with PartWriter() as writer, messages.progress("Storing", len(work)) as advance:
         loaded = ordered_map(load, (item.sample.image for item in work))
         for item, (checksum, heatmap) in zip(work, loaded, strict=True):
             image = item.sample.image
@@ -104,10 +100,9 @@ def import_heatmaps(
 
 
 def export_heatmaps(
-    workspace: Workspace,
+    workspace: Stores,
     pattern: str,
     folder: Path,
-    monitor: Monitor,
     partial: bool = False,
     overwrite: bool = False,
 ) -> int:
@@ -139,7 +134,7 @@ def export_heatmaps(
         with atomic(path, sync=False) as temporary:
             temporary.write_bytes(content.getbuffer())
 
-    with monitor.progress("Exporting", len(paths)) as advance:
+    with messages.progress("Exporting", len(paths)) as advance:
         for _ in ordered_map(write, index.maps(paths)):
             advance(1)
     return len(paths)

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.runs.identity import as_record
 from xaiwsol.runs.names import in_order, select
 from xaiwsol.runs.store.results import Results, is_writable
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 
-def list_runs(
-    workspace: Workspace, patterns: Sequence[str], monitor: Monitor
-) -> list[dict[str, Any]]:
+def list_runs(workspace: Stores, patterns: Sequence[str]) -> list[dict[str, Any]]:
     def scored(results: Results) -> dict[str, dict[str, Any]]:
         return {
             result.run: {
@@ -26,9 +23,7 @@ def list_runs(
             for result in filter(None, map(results.find, results.names()))
         }
 
-    records = (
-        workspace.with_results(scored, monitor.note) if workspace.results_path.exists() else {}
-    )
+    records = workspace.with_results(scored) if workspace.results_path.exists() else {}
     stored = workspace.heatmaps.names()
     names = select(patterns, [*stored, *records])
     planned: dict[str, int] = {}
@@ -45,7 +40,7 @@ def list_runs(
     return [{"run": name} | records[name] for name in in_order(names)]
 
 
-def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor) -> list[str]:
+def remove_runs(workspace: Stores, patterns: Sequence[str]) -> list[str]:
     def forget(results: Results) -> None:
         for result in filter(None, map(results.find, names)):
             results.remove(result)
@@ -53,7 +48,7 @@ def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor)
 
     scored = workspace.results_path.exists()
     known = workspace.heatmaps.names()
-    known += workspace.with_results(Results.names, monitor.note) if scored else []
+    known += workspace.with_results(Results.names) if scored else []
     if not known:
         raise workspace.empty()
     # A run's own name deletes that run alone, even where it is also a prefix of others.
@@ -64,5 +59,5 @@ def remove_runs(workspace: Workspace, patterns: Sequence[str], monitor: Monitor)
         workspace.heatmaps.remove(name)
     workspace.heatmaps.sweep()
     if scored:
-        workspace.with_results(forget, monitor.note)
+        workspace.with_results(forget)
     return names

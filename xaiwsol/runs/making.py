@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from xaiwsol import __version__
+from xaiwsol import __version__, messages
 from xaiwsol.data import images
 from xaiwsol.data.annotations.reading import read_annotations
 from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
-from xaiwsol.distributed import ALONE, Team
+from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import InputError, UsageError, some
-from xaiwsol.evaluation.baselines import BASELINES
+from xaiwsol.evaluation.baselines import TRIVIAL_METHODS
 from xaiwsol.evaluation.targets import labels_in, only_objects, target_labels
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.request import Request
 from xaiwsol.runs.compatibility import witnesses
 from xaiwsol.runs.identity import Identity, Origin
@@ -23,15 +22,13 @@ from xaiwsol.runs.outputs import recorded
 from xaiwsol.runs.resume import Plan, Work, dataset_name, note_truth, start_runs
 from xaiwsol.runs.store.heatmaps import Description, HeatmapStore
 from xaiwsol.runs.store.parts import Entry
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.runs.truth import read_for_target
 
 
-def attribute(
-    workspace: Workspace, request: Request, monitor: Monitor, team: Team = ALONE
-) -> list[str]:
+def attribute(workspace: Stores, request: Request, world: World = ALONE) -> list[str]:
     """Make the maps that are missing, and return the runs' names."""
     if request.check and request.shard[1] > 1:
         raise UsageError("--check needs the whole run. Add it once the shards are done.")
@@ -39,20 +36,18 @@ def attribute(
         of_a_model = {"--layer": request.layers, "--tree": request.tree, "--check": request.check}
         for option in filter(of_a_model.get, of_a_model):
             raise UsageError(f"{request.methods[0]} runs no model. Leave out {option}.")
-    baselines = [method for method in dict.fromkeys(request.methods) if method in BASELINES]
+    baselines = [method for method in dict.fromkeys(request.methods) if method in TRIVIAL_METHODS]
     is_fixed, explainer = request.target not in ("predicted", "label"), None
     # A fixed target's objects are known only by the model's classes. Other truth is checked first.
-    samples = (
-        [] if is_fixed else _samples(request, workspace.heatmaps, request.target, None, monitor)
-    )
+    samples = [] if is_fixed else _samples(request, workspace.heatmaps, request.target, None)
     if request.model_methods or not baselines:
         from xaiwsol.runs.model_maps import Explainer  # the baselines need no torch
 
-        explainer = Explainer(request, samples, team)
+        explainer = Explainer(request, samples, world)
     if is_fixed:
         target = explainer.target if explainer else f"class {request.target}"
         classes = explainer.classifier.classes if explainer else None
-        samples = _samples(request, workspace.heatmaps, target, classes, monitor)
+        samples = _samples(request, workspace.heatmaps, target, classes)
         if (labels := labels_in(samples)) and not target_labels(labels, target, classes):
             cause = (
                 f"The target {request.target} is none of the labels ({some(sorted(labels))}), so "
@@ -60,7 +55,7 @@ def attribute(
             )
             if baselines:
                 raise InputError(cause)
-            monitor.note(cause)
+            messages.note(cause)
     name = request.run_name
     origin = Origin(
         __version__,
@@ -68,7 +63,7 @@ def attribute(
         images=str(request.images.resolve()),
         inputs=recorded(request.inputs),
     )
-    note_truth(samples, request.frame, monitor)
+    note_truth(samples, request.frame)
     plans = [
         Plan(
             Description(f"{name}/{method}", Identity(request.frame, method=method), origin),
@@ -96,41 +91,40 @@ def attribute(
         identity = Identity(
             request.frame, photos=witnesses({image: photos[image] for image in ids})
         )
-        plans += explainer.plans(name, identity, origin, monitor)
-        monitor.note(str(explainer))
-    if team.size > 1:
-        team.agree("images or truth", (request.shard, Truth(samples).file_name))
+        plans += explainer.plans(name, identity, origin)
+        messages.note(str(explainer))
+    if world.size > 1:
+        world.agree("images or truth", (request.shard, Truth(samples).file_name))
         for field, value in vars(plans[-1].description.identity).items():
-            team.agree(field, value)
-        team.agree("runs", [(p.description.name, p.description.identity) for p in plans])
+            world.agree(field, value)
+        world.agree("runs", [(p.description.name, p.description.identity) for p in plans])
 
     work = start_runs(
         workspace.heatmaps,
         plans,
         samples,
         lambda image: images.checksum(photos[image].read_bytes()),
-        monitor,
         request.overwrite,
         request.shard,
-        team,
+        world,
         limited=bool(request.limit),
     )
     failures: list[str] = []
     with PartWriter() as writer:
         work = _fill_baselines(work, writer)
         if explainer and work:
-            failures = explainer.fill(work, photos, request.batch_size, writer, monitor)
+            failures = explainer.fill(work, photos, request.batch_size, writer)
     # Only now may a process fail: torchrun then stops the others.
-    if failures := [image for own in team.gather(failures) for image in own]:
+    if failures := [image for own in world.gather(failures) for image in own]:
         raise InputError(
             f"{len(failures):,} of {len(samples):,} samples have no maps; the rest are stored. "
             f"Replace {some(failures)} and repeat the command, or score with --partial."
         )
-    if explainer and request.check and team.leads:
+    if explainer and request.check and world.is_first:
         from xaiwsol.runs.checks import check_runs
 
-        check_runs(workspace.heatmaps, explainer, samples[: request.check], photos, monitor)
-    team.wait()
+        check_runs(workspace.heatmaps, explainer, samples[: request.check], photos)
+    world.wait()
     return [plan.description.name for plan in plans]
 
 
@@ -139,7 +133,6 @@ def _samples(
     store: HeatmapStore,
     target: int | str,
     classes: Classes | None,
-    monitor: Monitor,
 ) -> list[Sample]:
     by_label = request.target == "label"
     if request.like:
@@ -167,7 +160,7 @@ def _samples(
             request.images,
             frame=request.frame,
             by_label=by_label,
-            note=cache(monitor.note),
+            note=cache(messages.note),
         )
         return read_for_target(read, target, classes, request.limit)
     if by_label:
@@ -184,7 +177,7 @@ def _fill_baselines(work: list[Work], writer: PartWriter) -> list[Work]:
         maps = {
             run: baseline(item.sample.image, run.identity.frame)
             for run in item.runs
-            if (baseline := BASELINES.get(str(run.identity.method)))
+            if (baseline := TRIVIAL_METHODS.get(str(run.identity.method)))
         }
         writer.add(Entry(item.sample.key), maps)
         if others := [run for run in item.runs if run not in maps]:

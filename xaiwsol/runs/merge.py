@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from xaiwsol import messages
 from xaiwsol.data.samples import Key
 from xaiwsol.errors import InputError, some
 from xaiwsol.files import check_space
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.runs.compatibility import (
     ConflictError,
     check_identity,
@@ -18,7 +18,7 @@ from xaiwsol.runs.compatibility import (
 from xaiwsol.runs.identity import Identity
 from xaiwsol.runs.names import select
 from xaiwsol.runs.store.heatmaps import HeatmapStore, Run
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.threads import ordered_map
 
@@ -33,18 +33,16 @@ class _Merged:
     damaged: list[Path]
 
 
-def merge(
-    workspace: Workspace, sources: Sequence[Path], patterns: Sequence[str], monitor: Monitor
-) -> list[str]:
+def merge(workspace: Stores, sources: Sequence[Path], patterns: Sequence[str]) -> list[str]:
     """Return the runs' names. The sources stay as they are, and a conflict changes nothing."""
-    store, others = workspace.heatmaps, [Workspace(folder).heatmaps for folder in sources]
+    store, others = workspace.heatmaps, [Stores(folder).heatmaps for folder in sources]
     held = {each: set(each.names()) for each in (store, *others)}
     for folder, other in zip(sources, others, strict=True):
         if not held[other]:
             raise InputError(f"{folder} holds no heatmaps. Name the workspaces' own folders.")
     names = select(patterns, (name for other in others for name in held[other]))
     planner = _Planner(store)
-    with monitor.progress("Comparing", len(names)) as advance:
+    with messages.progress("Comparing", len(names)) as advance:
         plans = []
         for name in names:
             plans.append(planner.plan([s.run(name) for s, own in held.items() if name in own]))
@@ -52,7 +50,7 @@ def merge(
     check_space(store.folder, sum(part.stat().st_size for plan in plans for part in plan.parts))
 
     store.sweep()
-    with monitor.progress("Copying", sum(len(plan.parts) for plan in plans)) as advance:
+    with messages.progress("Copying", sum(len(plan.parts) for plan in plans)) as advance:
         for plan in plans:
             first = plan.copies[0]
             run = store.create(replace(first.description, classes=first.classes()), plan.truth)
@@ -72,7 +70,7 @@ def merge(
             "command that made the run."
         )
     if unfinished:
-        monitor.note(
+        messages.note(
             f"Not every run is complete: {unfinished[0].copies[0].name} lacks "
             f"{unfinished[0].missing:,} of its {len(unfinished[0].truth.samples):,} maps. Merge "
             "the other shards, or repeat the command that made it."

@@ -7,12 +7,11 @@ import numpy as np
 
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE, on_grid
-from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.jobs.score import Query, make_sheet, with_scorer
-from xaiwsol.report.sheet import Line
+from xaiwsol.jobs.score import Query, compare, with_scorer
+from xaiwsol.report.comparison import Line
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.scorer import Scorer
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 Record = dict[str, Any]
 HIT, CONSTANT = 3, 4
@@ -37,14 +36,14 @@ def verdicts(scorer: Scorer, line: Line) -> tuple[np.ndarray, np.ndarray]:
 
 
 def misses(
-    workspace: Workspace, run: str, against: str | None, delta: int, partial: bool, monitor: Monitor
+    workspace: Stores, run: str, against: str | None, delta: int, partial: bool
 ) -> tuple[list[Line], list[Record]]:
     def job(scorer: Scorer) -> tuple[list[Line], list[Record]]:
         names = [select_one(pattern, scorer.names) for pattern in (run, against) if pattern]
-        sheet = make_sheet(
+        comparison = compare(
             scorer, Query(names[:1], ["v1"], [delta], partial=partial), lambda _: (), names
         )
-        lines = [next(line for line in sheet.lines if line.name == name) for name in names]
+        lines = [next(line for line in comparison.lines if line.name == name) for name in names]
         if lines[0].block != lines[-1].block:
             raise InputError(
                 f"{names[0]} and {names[1]} differ in their images or truth, so they cannot be "
@@ -90,7 +89,7 @@ def misses(
             ]
         return lines, records
 
-    return with_scorer(workspace, partial, monitor, job)
+    return with_scorer(workspace, partial, job)
 
 
 def _breakdown(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from xaiwsol import messages
 from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
 from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.kinds import Procedure
@@ -18,9 +19,8 @@ from xaiwsol.data import images
 from xaiwsol.data.samples import Sample
 from xaiwsol.data.text import read_bytes
 from xaiwsol.data.tones import UnknownRangeError
-from xaiwsol.distributed import Team
+from xaiwsol.distributed import World
 from xaiwsol.errors import InputError
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.jobs.request import Request
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.devices import choose_device
@@ -42,10 +42,10 @@ class _Photo(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, request: Request, samples: Sequence[Sample], team: Team) -> None:
+    def __init__(self, request: Request, samples: Sequence[Sample], world: World) -> None:
         self.cells = choose_cells(request.model_methods, request.layers)
         self.cell_of: dict[str, Cell] = {}  # by run
-        self.device = choose_device(request.device, team)
+        self.device = choose_device(request.device, world)
         keep_freed_memory()
         self.classifier = classifier = load_classifier(request.model)
         named = request.target in ("predicted", "label")
@@ -56,7 +56,7 @@ class Explainer:
             if self.target == "label"
         }
         hierarchy = load_tree(request.tree, classifier) if request.tree else None
-        self.head = TreeHead(hierarchy).to(self.device) if hierarchy else None
+        self.readout = TreeHead(hierarchy).to(self.device) if hierarchy else None
         self._tree = hierarchy.digest() if hierarchy else None
         # On the CPU, so that it is the same on every node.
         self._program = record(classifier.module, classifier.preprocessing.blank())
@@ -82,7 +82,7 @@ class Explainer:
                 "--labels, or name the model's classes with --classes."
             ) from None
 
-    def plans(self, name: str, identity: Identity, origin: Origin, monitor: Monitor) -> list[Plan]:
+    def plans(self, name: str, identity: Identity, origin: Origin) -> list[Plan]:
         model = self.classifier
         identity = replace(
             identity,
@@ -96,7 +96,7 @@ class Explainer:
         target = model.classes.name(self.target) if isinstance(self.target, int) else None
         origin = replace(origin, model=model.name, target=target)
         plans = []
-        for cell, layer in check_cells(model.module, self.blank, self.cells, monitor.note).items():
+        for cell, layer in check_cells(model.module, self.blank, self.cells, messages.note).items():
             own = replace(identity, method=cell.name, revision=revision(cell, layer, self._program))
             if cell.layer:
                 own = replace(own, layer=cell.layer, activation=self._hashes[layer.value])
@@ -115,7 +115,6 @@ class Explainer:
         photos: Mapping[str, Path],
         batch_size: int | None,
         writer: PartWriter,
-        monitor: Monitor,
     ) -> list[str]:
         """Make and store the maps. Return the images that could not be done."""
         module = self.classifier.module
@@ -128,7 +127,7 @@ class Explainer:
 
         def fail(image: str, cause: object) -> None:
             failures.append(image)
-            monitor.fault(str(cause))
+            messages.warn(str(cause))
 
         def readable() -> Iterator[_Photo]:
             loaded = ordered_map(lambda item: self._load(item, photos[item.sample.image]), work)
@@ -138,9 +137,9 @@ class Explainer:
                 else:
                     fail(item.sample.image, photo)
 
-        with monitor.progress("Explaining", len(work)) as advance:
+        with messages.progress("Explaining", len(work)) as advance:
             for batch, explained in explain_all(
-                module, cells, batched(readable(), batch_size), self._prepare, self.head
+                module, cells, batched(readable(), batch_size), self._prepare, self.readout
             ):
                 for row, (item, checksum, _) in enumerate(batch):
                     entry = Entry(

@@ -13,7 +13,7 @@ from xaiwsol.files import is_stream
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.plugins import code_file
 from xaiwsol.runs.store.heatmaps import HeatmapStore, is_run
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 if TYPE_CHECKING:
     from xaiwsol.data.annotations.reading import Annotations
@@ -24,7 +24,7 @@ _OF_A_TRAINING = re.compile(r"(model|tree)\.json|(resume|epoch-\d+)\.safetensors
 
 
 def check_outputs(
-    workspace: Workspace,
+    workspace: Stores,
     outputs: Iterable[Path | None],
     inputs: Iterable[Path | None] = (),
     photos: Iterable[Path | None] = (),

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from xaiwsol import messages
 from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.samples import Sample
-from xaiwsol.distributed import ALONE, Team
+from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import UsageError, some
 from xaiwsol.evaluation.frame import count_tiny
 from xaiwsol.files import check_space
-from xaiwsol.jobs.monitor import Monitor
-from xaiwsol.report.sheet import tiny_note
+from xaiwsol.report.comparison import tiny_note
 from xaiwsol.runs.compatibility import (
     ConflictError,
     check_identity,
@@ -64,11 +64,11 @@ def dataset_name(images: Path | None, annotations: Annotations | None) -> str:
     )
 
 
-def note_truth(samples: Sequence[Sample], frame: int, monitor: Monitor) -> None:
+def note_truth(samples: Sequence[Sample], frame: int) -> None:
     if bare := sum(1 for sample in samples if sample.size and not sample.boxes):
-        monitor.note(f"{bare:,} images have no object, and are left out of the box metrics.")
+        messages.note(f"{bare:,} images have no object, and are left out of the box metrics.")
     if tiny := count_tiny(samples, frame):
-        monitor.note(tiny_note(tiny))
+        messages.note(tiny_note(tiny))
 
 
 def start_runs(
@@ -76,10 +76,9 @@ def start_runs(
     plans: Sequence[Plan],
     samples: Sequence[Sample],
     checksum: Callable[[str], int],
-    monitor: Monitor,
     overwrite: bool = False,
     shard: tuple[int, int] = (0, 1),
-    team: Team = ALONE,
+    world: World = ALONE,
     limited: bool = False,
 ) -> list[Work]:
     """What is left for this process to do. `checksum` reads the source of an image id.
@@ -94,7 +93,7 @@ def start_runs(
     for name in planned:
         check_name(name)
     asked = samples[shard[0] :: shard[1]]
-    share = {sample.key: Work(sample, []) for sample in asked[team.rank :: team.size]}
+    share = {sample.key: Work(sample, []) for sample in asked[world.rank :: world.size]}
     present = set(store.names())
     truths, checksum = _Truths(samples, limited), cache(checksum)
     others = set(spot_check((sample.image for sample in samples), _OF_OTHER_SHARDS))
@@ -123,12 +122,12 @@ def start_runs(
         if rival.parts():
             check_sibling(rival, newest, truth_file)
     needed = sum((p.bytes_each + _ENTRY_BYTES) * len(lacking[p.description.name]) for p in plans)
-    check_space(store.folder, needed * team.size)
+    check_space(store.folder, needed * world.size)
 
-    team.wait()
+    world.wait()
     for name in (*(present & planned.keys() - damaged.keys()), *(r.name for r in empty_rivals)):
         store.remove(name)
-    team.wait()
+    world.wait()
     store.sweep()
     kept = len(samples)
     for name, description in planned.items():
@@ -139,17 +138,17 @@ def start_runs(
         # Only new maps say something about what made the run.
         run.learn(description.identity if lacking[name] else run.identity, description.origin)
         for part in damaged.get(name, ()):
-            monitor.fault(f"{part} is damaged. Its maps are made again.")
+            messages.warn(f"{part} is damaged. Its maps are made again.")
             run.set_aside(part)
         for key in lacking[name]:
             share[key].runs.append(run)
     for rival in rivals():  # of a command that started at the same time
         check_sibling(rival, newest, truth_file)
     left = [item for item in share.values() if item.runs]
-    if done := sum(team.gather(len(share) - len(left))):
-        monitor.note(f"{done:,} of {len(asked):,} samples are already done.")
+    if done := sum(world.gather(len(share) - len(left))):
+        messages.note(f"{done:,} of {len(asked):,} samples are already done.")
     if kept > len(samples):
-        monitor.note(f"--limit shrinks no run: all {kept:,} stored samples stay, and are scored.")
+        messages.note(f"--limit shrinks no run: all {kept:,} stored samples stay, and are scored.")
     return left
 
 

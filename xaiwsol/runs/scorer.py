@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from xaiwsol import messages
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.baselines import TRIVIAL
@@ -14,12 +15,11 @@ from xaiwsol.evaluation.cohort import Cohort
 from xaiwsol.evaluation.frame import count_tiny
 from xaiwsol.evaluation.guesses import judge_guesses
 from xaiwsol.evaluation.targets import labels_in, only_objects, target_labels
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.runs.identity import Identity, Origin
 from xaiwsol.runs.store.hdf5 import DamagedError
 from xaiwsol.runs.store.heatmaps import Index, Run
 from xaiwsol.runs.store.results import Result, Results
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 
 
 class NotReadyError(InputError):
@@ -60,10 +60,8 @@ def comparable_truth(run: Run, stored: list[Sample]) -> list[Sample]:
 
 
 class Scorer:
-    def __init__(
-        self, workspace: Workspace, results: Results, partial: bool, monitor: Monitor
-    ) -> None:
-        self.results, self.partial, self.monitor = results, partial, monitor
+    def __init__(self, workspace: Stores, results: Results, partial: bool) -> None:
+        self.results, self.partial = results, partial
         self._store, self._stored = workspace.heatmaps, set(workspace.heatmaps.names())
         # A run whose heatmaps are elsewhere is served from its counts.
         self.names = self._stored.union(results.names())
@@ -94,9 +92,7 @@ class Scorer:
         if old:
             self.results.remove(old)
         if not self.results.kept:
-            self.monitor.note(
-                f"The workspace is read-only, so the counts of {run.name} are not kept."
-            )
+            messages.note(f"The workspace is read-only, so the counts of {run.name} are not kept.")
         try:
             with suppress(DamagedError):
                 return self._score(run, run.index(parts))
@@ -121,7 +117,7 @@ class Scorer:
         frame = run.identity.framing
         judge = Judge(samples, frame.size)
         rows = {sample.key: row for row, sample in enumerate(samples)}
-        with self.monitor.progress(f"Scoring {run.name}", len(samples)) as advance:
+        with messages.progress(f"Scoring {run.name}", len(samples)) as advance:
 
             def maps() -> Iterator[tuple[int, np.ndarray]]:
                 for item in index.maps(rows):

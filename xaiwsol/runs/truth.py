@@ -14,7 +14,7 @@ from xaiwsol.runs.names import select
 from xaiwsol.runs.outputs import annotation_files, recorded
 from xaiwsol.runs.scorer import comparable_truth
 from xaiwsol.runs.store.heatmaps import Run
-from xaiwsol.runs.store.stores import Workspace
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 
 
@@ -35,7 +35,7 @@ def read_for_target(
 
 
 def give_truth(
-    workspace: Workspace, patterns: Sequence[str], annotations: Annotations, overwrite: bool
+    workspace: Stores, patterns: Sequence[str], annotations: Annotations, overwrite: bool
 ) -> None:
     if not (names := workspace.heatmaps.names()):
         raise InputError(f"New truth needs the heatmaps, and {workspace.folder} holds none.")

@@ -11,14 +11,14 @@ from typing import Any
 from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.program import record
 from xaiwsol.data.images import checksum
-from xaiwsol.distributed import Team
+from xaiwsol.distributed import World
 from xaiwsol.errors import InputError, some
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
 from xaiwsol.nbdt import Hierarchy
 from xaiwsol.threads import batched, ordered_map
-from xaiwsol.training.settings import Recipe
+from xaiwsol.training.settings import Settings
 
 Folders = Mapping[str, Mapping[str, Path]]
 # The keys of a card's `inputs`.
@@ -54,7 +54,7 @@ class Training:
 class TrainingIdentity:
     """All that decides a training's weights. A folder goes on only with the same."""
 
-    recipe: Recipe
+    settings: Settings
     preprocessing: Preprocessing
     classes: list[list[str]]
     weights: str
@@ -68,15 +68,15 @@ class TrainingIdentity:
     def of(
         cls,
         classifier: Classifier,
-        recipe: Recipe,
+        settings: Settings,
         hierarchy: Hierarchy | None,
         train: Folders,
         val: Folders | None,
-        team: Team,
+        world: World,
     ) -> "TrainingIdentity":
         program = record(classifier.module, classifier.preprocessing.blank())
         return cls(
-            recipe,
+            settings,
             classifier.preprocessing,
             classifier.classes.names,
             classifier.weights_hash(),
@@ -84,22 +84,24 @@ class TrainingIdentity:
             _listing(train),
             _listing(val) if val else None,
             value_hashes(program, classifier.module)[program.output],
-            _contents([*_files(train).values(), *_files(val or {}).values()], team),
+            _contents([*_files(train).values(), *_files(val or {}).values()], world),
         )
 
     @classmethod
     def from_card(cls, card: Mapping[str, Any]) -> "TrainingIdentity":
-        recipe: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in card["recipe"].items()}
+        settings: Any = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in card["recipe"].items()
+        }
         return cls(
-            Recipe(**recipe),
+            Settings(**settings),
             Preprocessing.from_record(card["preprocessing"]),
             card["classes"],
             **{name: card["inputs"].get(key) for name, key in _INPUTS.items()},
         )
 
     def by_name(self) -> dict[str, Any]:
-        """Each field, with the recipe's among them."""
-        return vars(self.recipe) | {k: v for k, v in vars(self).items() if k != "recipe"}
+        """Each field, with the settings's among them."""
+        return vars(self.settings) | {k: v for k, v in vars(self).items() if k != "settings"}
 
     def differences(self, stored: "TrainingIdentity") -> list[str]:
         old = stored.by_name()
@@ -110,11 +112,11 @@ class TrainingIdentity:
         ]
 
     def new_card(self, architecture: str) -> dict[str, Any]:
-        by = "tree_accuracy" if any(self.recipe.tree_weight) else "accuracy"
+        by = "tree_accuracy" if any(self.settings.tree_weight) else "accuracy"
         return {
             "architecture": architecture,
             "preprocessing": self.preprocessing.record(),
-            "recipe": vars(self.recipe),
+            "recipe": vars(self.settings),
             "inputs": {key: getattr(self, name) for name, key in _INPUTS.items()},
             "best_by": self.validation_photos and by,
             "history": [],
@@ -134,14 +136,14 @@ def _listing(folders: Folders) -> str:
     return _hash([(image, path.stat().st_size) for image, path in _files(folders).items()])
 
 
-def _contents(files: list[Path], team: Team) -> str:
+def _contents(files: list[Path], world: World) -> str:
     """Each process reads a share of the files."""
 
     def checksums(paths: list[Path]) -> list[int | None]:
         return [checksum(p.read_bytes()) if os.access(p, os.R_OK) else None for p in paths]
 
-    pieces = ordered_map(checksums, batched(files[team.rank :: team.size], 64))
-    shares = team.gather([crc for piece in pieces for crc in piece])
+    pieces = ordered_map(checksums, batched(files[world.rank :: world.size], 64))
+    shares = world.gather([crc for piece in pieces for crc in piece])
     return _hash([crc for row in zip_longest(*shares) for crc in row if crc is not None])
 
 
@@ -169,9 +171,9 @@ def resumable(
             )
         return None
     card = checkpoints.read_card()
-    stored, recipe = TrainingIdentity.from_card(card), identity.recipe
-    if recipe.is_constant and recipe.epochs >= len(card["history"]) > 0:
-        stored = replace(stored, recipe=replace(stored.recipe, epochs=recipe.epochs))
+    stored, settings = TrainingIdentity.from_card(card), identity.settings
+    if settings.is_constant and settings.epochs >= len(card["history"]) > 0:
+        stored = replace(stored, settings=replace(stored.settings, epochs=settings.epochs))
     if differing := identity.differences(stored):
         raise InputError(
             f"{asked.output} holds a training with other settings ({some(differing, 9)}). Choose "

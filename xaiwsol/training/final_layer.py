@@ -7,19 +7,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xaiwsol.distributed import Team
-from xaiwsol.models.final_layer import final_layer, replace_head
+from xaiwsol.distributed import World
+from xaiwsol.models.final_layer import final_layer, replace_final_layer
 
 # Strong: small weights lie near the class means, which gives a tree that agrees with them, and
 # gentle gradients for the network behind.
 _PRIOR = 100
 
 
-class HeadFit:
+class FinalLayerFit:
     """Gives the module a new final layer, and holds the photos' features to fit it on."""
 
     def __init__(
-        self, module: nn.Module, classes: int, batches: Iterable[tuple[Tensor, Tensor]], team: Team
+        self,
+        module: nn.Module,
+        classes: int,
+        batches: Iterable[tuple[Tensor, Tensor]],
+        world: World,
     ) -> None:
         seen: list[Tensor] = []
         labels = []
@@ -30,9 +34,9 @@ class HeadFit:
             for inputs, own in batches:
                 module(inputs)
                 labels.append(own.cpu())
-        self.head = replace_head(module, classes)
+        self.head = replace_final_layer(module, classes)
         self.features, self.labels = (
-            torch.cat([*chain(*team.gather(own))]).to(self.head.weight.device)
+            torch.cat([*chain(*world.gather(own))]).to(self.head.weight.device)
             for own in (seen, labels)
         )
         self.mean = self.features.mean(0)

@@ -10,27 +10,27 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from xaiwsol import messages
 from xaiwsol.attribution.program import record
 from xaiwsol.data.classes import WORDNET_ID, Classes
 from xaiwsol.data.folders import Labelled, class_folders
-from xaiwsol.distributed import ALONE, Team
+from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.files import check_space, sweep
-from xaiwsol.jobs.monitor import Monitor
 from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.checkpoint import Checkpoints, State, load_state
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.devices import choose_device, free_memory, out_of_memory
-from xaiwsol.models.final_layer import replace_head
+from xaiwsol.models.final_layer import replace_final_layer
 from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt import Hierarchy, TreeLoss
 from xaiwsol.nbdt.trees import load_tree, tree_for
 from xaiwsol.threads import processes_here
 from xaiwsol.training.card import Folders, Training, TrainingIdentity, is_given_tree, resumable
-from xaiwsol.training.final_layer import HeadFit
-from xaiwsol.training.loader import Feed, split
+from xaiwsol.training.final_layer import FinalLayerFit
+from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import LEAST_SHARE
-from xaiwsol.training.settings import Recipe, default_batch_size, default_lr
+from xaiwsol.training.settings import Settings, default_batch_size, default_lr
 from xaiwsol.training.trainer import Trainer, joint_loss
 
 SAVE_SECONDS = 60
@@ -40,36 +40,36 @@ _CPU_CHUNK_BYTES = 2 * 2**30
 
 
 @out_of_memory("Free it of other programs, or use a smaller --batch-size or --input-size.")
-def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dict[str, Any], int]:
+def finetune(asked: Training, world: World = ALONE) -> tuple[dict[str, Any], int]:
     """Train, or go on training. Return the folder's card and its best epoch.
 
-    Only the team's leader reads and writes the output folder.
+    Only the world's leader reads and writes the output folder.
     """
     train = class_folders(asked.train)
     val = class_folders(asked.val) if asked.val else None
     if strangers := [name for name in val or () if name not in train]:
         raise InputError(f"{asked.val} has classes that {asked.train} lacks: {some(strangers)}.")
-    device = _device(asked.device, team)
+    device = _device(asked.device, world)
     keep_freed_memory()
     torch.backends.cudnn.deterministic = True
     classifier = load_classifier(asked.model, for_training=True)
     for note in classifier.notes:
-        monitor.note(note)
-    if not (keeps_head := _has_classes(classifier, list(train))):
+        messages.note(note)
+    if not (keeps_final_layer := _has_classes(classifier, list(train))):
         classifier = replace(classifier, classes=Classes([[name] for name in train]), tree=None)
-    hierarchy = team.from_leader(lambda: load_tree(asked.tree, classifier) if asked.tree else None)
+    hierarchy = world.from_first(lambda: load_tree(asked.tree, classifier) if asked.tree else None)
 
-    feed = Feed(
+    loader = Loader(
         _labelled(train, classifier),
         classifier.preprocessing,
         device,
-        cache(lambda cause: monitor.fault(f"{cause} It is left out.")),
+        cache(lambda cause: messages.warn(f"{cause} It is left out.")),
     )
     check = replace(
-        feed, photos=_labelled(val, classifier) if val else _spread(feed.photos, _CHECK_PHOTOS)
+        loader, photos=_labelled(val, classifier) if val else _spread(loader.photos, _CHECK_PHOTOS)
     )
-    batch_size = asked.batch_size or default_batch_size(len(feed))
-    recipe = Recipe(
+    batch_size = asked.batch_size or default_batch_size(len(loader))
+    settings = Settings(
         asked.epochs,
         batch_size,
         asked.lr or default_lr(batch_size),
@@ -77,52 +77,52 @@ def finetune(asked: Training, monitor: Monitor, team: Team = ALONE) -> tuple[dic
         asked.plain_weight,
         asked.tree_weight,
     )
-    identity = TrainingIdentity.of(classifier, recipe, hierarchy, train, val, team)
+    identity = TrainingIdentity.of(classifier, settings, hierarchy, train, val, world)
     for name, value in identity.by_name().items():
-        team.agree(name.replace("_", " "), value)
+        world.agree(name.replace("_", " "), value)
     card = identity.new_card(classifier.architecture)
     checkpoints = Checkpoints(asked.output)
-    resumed = team.from_leader(lambda: resumable(checkpoints, identity, asked))
+    resumed = world.from_first(lambda: resumable(checkpoints, identity, asked))
     module = classifier.module.to(device)
     card["history"] = resumed["history"] if resumed else []
-    if team.leads and (left := asked.epochs + 1 - len(card["history"])):
+    if world.is_first and (left := asked.epochs + 1 - len(card["history"])):
         sweep(asked.output)
         check_space(asked.output, (left + 4) * sum(t.nbytes for t in module.state_dict().values()))
-    fitting = min(team.gather(_chunk_size(classifier, device)))
+    fitting = min(world.gather(_chunk_size(classifier, device)))
     card["chunk"] = chunk = min(fitting, resumed["chunk"]) if resumed else fitting
 
     if resumed:
-        if not keeps_head:
-            replace_head(module, len(train))
-        hierarchy = team.from_leader(lambda: load_tree(checkpoints.tree_path, classifier))
-    elif keeps_head:
-        hierarchy = hierarchy or team.from_leader(lambda: tree_for(classifier, None))
+        if not keeps_final_layer:
+            replace_final_layer(module, len(train))
+        hierarchy = world.from_first(lambda: load_tree(checkpoints.tree_path, classifier))
+    elif keeps_final_layer:
+        hierarchy = hierarchy or world.from_first(lambda: tree_for(classifier, None))
     else:
-        hierarchy = _fit_head(classifier, hierarchy, recipe, feed, chunk, monitor, team)
-    trainer = Trainer(module, hierarchy, recipe, feed, chunk, team)
+        hierarchy = _fit_final_layer(classifier, hierarchy, settings, loader, chunk, world)
+    trainer = Trainer(module, hierarchy, settings, loader, chunk, world)
     if resumed:
         way_out = "start again with --overwrite"
-        trainer.restore(team.from_leader(lambda: load_state(checkpoints.resume_path, way_out)))
-        monitor.note(f"Going on from step {trainer.step:,}.")
-    elif team.leads:
+        trainer.restore(world.from_first(lambda: load_state(checkpoints.resume_path, way_out)))
+        messages.note(f"Going on from step {trainer.step:,}.")
+    elif world.is_first:
         checkpoints.clear()
         checkpoints.save(checkpoints.resume_path, trainer.state())
         if not is_given_tree(checkpoints.tree_path, asked):
             hierarchy.save(checkpoints.tree_path)
-    if team.leads:
+    if world.is_first:
         checkpoints.write_card(card)
-    shared = f", shared by {team.size} processes" if team.size > 1 else ""
-    monitor.note(f"{len(feed):,} photos in batches of {batch_size} on {device}{shared}.")
-    if team.size > max(1, batch_size // LEAST_SHARE):
-        monitor.note(f"Some have nothing to do below --batch-size {LEAST_SHARE * team.size}.")
-    for epoch in range(len(card["history"]), recipe.epochs + 1):
-        _train_epoch(trainer, epoch, checkpoints, monitor)
-        _close_epoch(trainer, check, card, checkpoints, monitor)
-    return card, team.from_leader(checkpoints.best_epoch)
+    shared = f", shared by {world.size} processes" if world.size > 1 else ""
+    messages.note(f"{len(loader):,} photos in batches of {batch_size} on {device}{shared}.")
+    if world.size > max(1, batch_size // LEAST_SHARE):
+        messages.note(f"Some have nothing to do below --batch-size {LEAST_SHARE * world.size}.")
+    for epoch in range(len(card["history"]), settings.epochs + 1):
+        _train_epoch(trainer, epoch, checkpoints)
+        _close_epoch(trainer, check, card, checkpoints)
+    return card, world.from_first(checkpoints.best_epoch)
 
 
-def _device(name: str | None, team: Team) -> torch.device:
-    device = choose_device(name, team)
+def _device(name: str | None, world: World) -> torch.device:
+    device = choose_device(name, world)
     if device.type == "cuda" and processes_here() > (
         1 if name and ":" in name else torch.cuda.device_count()
     ):
@@ -132,66 +132,65 @@ def _device(name: str | None, team: Team) -> torch.device:
     return device
 
 
-def _fit_head(
+def _fit_final_layer(
     classifier: Classifier,
     given: Hierarchy | None,
-    recipe: Recipe,
-    feed: Feed,
+    settings: Settings,
+    loader: Loader,
     chunk: int,
-    monitor: Monitor,
-    team: Team,
+    world: World,
 ) -> Hierarchy:
     """Give the module a head for the folders' classes, and return its tree."""
-    monitor.note(f"The folders are not the classes of {classifier.name}, so a new head is fitted.")
-    sample = replace(feed, photos=_spread(feed.photos, _HEAD_PHOTOS))
-    batches = _batches(sample, chunk, "Fitting the head", monitor, team)
-    head = HeadFit(classifier.module, len(classifier.classes), batches, team)
+    messages.note(f"The folders are not the classes of {classifier.name}, so a new head is fitted.")
+    sample = replace(loader, photos=_spread(loader.photos, _HEAD_PHOTOS))
+    batches = _batches(sample, chunk, "Fitting the head", world)
+    head = FinalLayerFit(classifier.module, len(classifier.classes), batches, world)
     head.fit(F.cross_entropy)
-    hierarchy = given or team.from_leader(lambda: tree_for(classifier, None))
-    beta, omega = recipe.weights(0)
+    hierarchy = given or world.from_first(lambda: tree_for(classifier, None))
+    beta, omega = settings.weights(0)
     if omega:  # a few steps of SGD would not bring it to agree with its tree
         head.fit(partial(joint_loss, TreeLoss(hierarchy), beta, omega))
     return hierarchy
 
 
-def _train_epoch(trainer: Trainer, epoch: int, checkpoints: Checkpoints, monitor: Monitor) -> None:
+def _train_epoch(trainer: Trainer, epoch: int, checkpoints: Checkpoints) -> None:
     saved, end = time.monotonic(), epoch * trainer.steps_in_epoch
     if trainer.step >= end:
         return
-    with monitor.progress(f"Epoch {epoch}", end - trainer.step) as advance:
+    with messages.progress(f"Epoch {epoch}", end - trainer.step) as advance:
         for _ in trainer.epoch():
             due = trainer.step == end or time.monotonic() - saved > SAVE_SECONDS
-            if due and trainer.team.leads:
+            if due and trainer.world.is_first:
                 checkpoints.save(checkpoints.resume_path, trainer.state())
                 saved = time.monotonic()
             advance(1)
 
 
 def _close_epoch(
-    trainer: Trainer, check: Feed, card: dict[str, Any], checkpoints: Checkpoints, monitor: Monitor
+    trainer: Trainer, check: Loader, card: dict[str, Any], checkpoints: Checkpoints
 ) -> None:
     epoch = len(card["history"])
     result = trainer.evaluate(
-        _batches(check, trainer.chunk, f"Checking epoch {epoch}", monitor, trainer.team)
+        _batches(check, trainer.chunk, f"Checking epoch {epoch}", trainer.world)
     )
     train_loss = trainer.loss_sum / trainer.steps_in_epoch if epoch else None
     card["history"].append({"epoch": epoch, **asdict(result), "train_loss": train_loss})
-    if trainer.team.leads:
+    if trainer.world.is_first:
         checkpoints.save(checkpoints.epoch_path(epoch), State(trainer.module.state_dict(), {}))
         checkpoints.write_card(card)
-    monitor.note(
+    messages.note(
         f"Epoch {epoch}: loss {result.loss:.3f}, accuracy {result.accuracy:.2f} %, tree "
         f"accuracy {result.tree_accuracy:.2f} %."
     )
 
 
 def _batches(
-    feed: Feed, size: int, task: str, monitor: Monitor, team: Team
+    loader: Loader, size: int, task: str, world: World
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """This process's photos. The shares are uneven, as padding them would count photos twice."""
-    rows = np.array_split(np.arange(len(feed)), team.size)[team.rank]
-    with monitor.progress(task, len(rows)) as advance:
-        for inputs, labels in feed.batches(split(rows, size)):
+    rows = np.array_split(np.arange(len(loader)), world.size)[world.rank]
+    with messages.progress(task, len(rows)) as advance:
+        for inputs, labels in loader.batches(split(rows, size)):
             if len(labels):
                 yield inputs, labels
             advance(len(labels))

@@ -34,7 +34,7 @@ def _random_crop(photo: Image.Image, random: np.random.Generator) -> Image.Image
 
 
 @dataclass(frozen=True)
-class Feed:
+class Loader:
     photos: Sequence[Labelled]
     preprocessing: Preprocessing
     device: torch.device

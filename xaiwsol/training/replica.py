@@ -1,4 +1,4 @@
-"""One process's copy of a network in training, kept equal to the others of its team."""
+"""One process's copy of a network in training, kept equal to the others of its world."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -10,16 +10,16 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from xaiwsol.distributed import Team
+from xaiwsol.distributed import World
 from xaiwsol.models.outputs import as_columns, logits_in
 
 LEAST_SHARE = 4  # photos: fewer give a batch norm nothing to go by
 
 
-def share_of(batch: np.ndarray, team: Team) -> np.ndarray:
+def share_of(batch: np.ndarray, world: World) -> np.ndarray:
     """This process's rows. In a small batch, the last processes get none."""
-    busy = min(team.size, max(1, len(batch) // LEAST_SHARE))
-    return np.array_split(batch, busy)[team.rank] if team.rank < busy else batch[:0]
+    busy = min(world.size, max(1, len(batch) // LEAST_SHARE))
+    return np.array_split(batch, busy)[world.rank] if world.rank < busy else batch[:0]
 
 
 class _Logits(nn.Module):
@@ -32,11 +32,11 @@ class _Logits(nn.Module):
 
 
 class Replica:
-    def __init__(self, module: nn.Module, blank: Tensor, team: Team) -> None:
-        self._module, self._blank, self._size = module, blank, team.size
+    def __init__(self, module: nn.Module, blank: Tensor, world: World) -> None:
+        self._module, self._blank, self._size = module, blank, world.size
         self.logits: Callable[[Tensor], Tensor] = _Logits(module)
         self._apart: Callable[[], AbstractContextManager[Any]] = nullcontext
-        if team.size > 1:
+        if world.size > 1:
             self._freeze_unused()
             self._group: Any = dist.new_group(backend="nccl" if blank.is_cuda else "gloo")
             self.logits = parallel = DistributedDataParallel(
@@ -60,7 +60,7 @@ class Replica:
         return logits
 
     def passing(self, last: bool) -> AbstractContextManager[Any]:
-        """For a forward and backward pass. The last of a step adds up the team's gradients."""
+        """For a forward and backward pass. The last of a step adds up the world's gradients."""
         return nullcontext() if last else self._apart()
 
     def backward(self, loss: Tensor) -> None:
@@ -76,7 +76,7 @@ class Replica:
             dist.all_reduce(values, group=self._group)
         return values
 
-    def take_leaders_buffers(self) -> None:
+    def share_buffers(self) -> None:
         """Each batch norm has last seen only its own process's photos."""
         for buffer in self._module.buffers() if self._size > 1 else ():
             dist.broadcast(buffer, 0, self._group)

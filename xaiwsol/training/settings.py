@@ -8,7 +8,7 @@ PAPERS_BATCH = 256
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Settings:
     epochs: int
     batch_size: int
     lr: float

@@ -9,16 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xaiwsol.distributed import ALONE, Team
+from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import State
 from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.models.precision import full_precision
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.nbdt.inference import TreeHead, TreeLoss
-from xaiwsol.training.loader import Feed, split
+from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import Replica, share_of
-from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Recipe
+from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Settings
 
 
 def joint_loss(tree: TreeLoss, beta: float, omega: float, logits: Tensor, labels: Tensor) -> Tensor:
@@ -42,23 +42,23 @@ class Trainer:
         self,
         module: nn.Module,
         hierarchy: Hierarchy,
-        recipe: Recipe,
-        feed: Feed,
+        settings: Settings,
+        loader: Loader,
         chunk: int,
-        team: Team = ALONE,
+        world: World = ALONE,
     ) -> None:
-        self.module = module.to(feed.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.recipe, self.feed, self.chunk, self.team = recipe, feed, chunk, team
-        self.replica = Replica(module, feed.preprocessing.blank().to(feed.device), team)
+        self.module = module.to(loader.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.settings, self.loader, self.chunk, self.world = settings, loader, chunk, world
+        self.replica = Replica(module, loader.preprocessing.blank().to(loader.device), world)
         self.tree, self.tree_loss = TreeHead(hierarchy), TreeLoss(hierarchy)
         self.optimizer = torch.optim.SGD(
-            module.parameters(), recipe.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
+            module.parameters(), settings.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
         )
-        self.on_gpu = feed.device.type == "cuda"
-        bfloat16 = self.on_gpu and torch.cuda.get_device_capability(feed.device) >= (8, 0)
+        self.on_gpu = loader.device.type == "cuda"
+        bfloat16 = self.on_gpu and torch.cuda.get_device_capability(loader.device) >= (8, 0)
         self.half = torch.bfloat16 if bfloat16 else torch.float16
         self.scaler = torch.amp.GradScaler("cuda", enabled=self.on_gpu and not bfloat16)
-        self.steps_in_epoch = math.ceil(len(feed) / recipe.batch_size)
+        self.steps_in_epoch = math.ceil(len(loader) / settings.batch_size)
         self.step = 0
         self.loss_sum = 0.0  # of this epoch's steps
 
@@ -67,11 +67,11 @@ class Trainer:
         epoch, done = divmod(self.step, self.steps_in_epoch)
         if not done:
             self.loss_sum = 0.0
-        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.feed))
-        batches = split(order, self.recipe.batch_size)[done:]
-        steps = [split(share_of(batch, self.team), self.chunk) for batch in batches]
-        loaded = self.feed.batches(
-            (rows for chunks in steps for rows in chunks), (self.recipe.seed, epoch)
+        order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.loader))
+        batches = split(order, self.settings.batch_size)[done:]
+        steps = [split(share_of(batch, self.world), self.chunk) for batch in batches]
+        loaded = self.loader.batches(
+            (rows for chunks in steps for rows in chunks), (self.settings.seed, epoch)
         )
         self.module.train()
         for batch, chunks in zip(batches, steps, strict=True):
@@ -80,10 +80,10 @@ class Trainer:
 
     def update(self, loaded: Iterator[tuple[Tensor, Tensor]], chunks: int, images: int) -> None:
         """One step, on the next `chunks` of `loaded`: this process's share of `images` photos."""
-        torch.manual_seed(hash((self.recipe.seed, self.step)) + self.team.rank)  # for dropout
-        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        torch.manual_seed(hash((self.settings.seed, self.step)) + self.world.rank)  # for dropout
+        beta, omega = self.settings.weights(self.step / self.steps_in_epoch)
         self.optimizer.zero_grad()
-        total = torch.zeros((), device=self.feed.device)
+        total = torch.zeros((), device=self.loader.device)
         for chunk in range(chunks):
             inputs, labels = next(loaded)
             with self.replica.passing(last=chunk == chunks - 1):
@@ -114,10 +114,10 @@ class Trainer:
     @torch.no_grad()
     @full_precision()
     def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
-        """The team's figures, where each process has been given its own photos."""
-        self.replica.take_leaders_buffers()
+        """The world's figures, where each process has been given its own photos."""
+        self.replica.share_buffers()
         self.module.eval()
-        beta, omega = self.recipe.weights(self.step / self.steps_in_epoch)
+        beta, omega = self.settings.weights(self.step / self.steps_in_epoch)
         sums = torch.zeros(5, dtype=torch.float64)
         for inputs, labels in batches:
             logits = as_columns(logits_in(self.module(inputs), len(inputs)), len(inputs))
@@ -127,7 +127,7 @@ class Trainer:
                 [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
                 dtype=torch.float64,
             )
-        sums = self.replica.total(sums.to(self.feed.device) if self.on_gpu else sums)
+        sums = self.replica.total(sums.to(self.loader.device) if self.on_gpu else sums)
         loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
         return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
 

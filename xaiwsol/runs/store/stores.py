@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from xaiwsol.errors import InputError, some
+from xaiwsol.messages import note
 from xaiwsol.runs.store.heatmaps import HeatmapStore
 from xaiwsol.runs.store.results import (
     ChangedError,
@@ -20,13 +21,13 @@ T = TypeVar("T")
 _RETRIES = 8
 
 
-class Workspace:
+class Stores:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.heatmaps = HeatmapStore(folder / "heatmaps")
         self.results_path = folder / "results.db"
 
-    def with_results(self, job: Callable[[Results], T], note: Callable[[str], None]) -> T:
+    def with_results(self, job: Callable[[Results], T]) -> T:
         """Run a job on the results, and again if they prove damaged or change under it."""
         if not self.results_path.exists() and not self.heatmaps.names():
             raise self.empty()
