@@ -10,6 +10,7 @@ from skimage.measure import points_in_poly
 from tests.data.files import read, write
 from tests.samples import BOXES, IDS, SIZE
 from xaiwsol.data import images, masks
+from xaiwsol.data.annotations import shapes
 from xaiwsol.errors import InputError
 
 WIDTH, HEIGHT = SIZE
@@ -147,7 +148,7 @@ def test_polygons_hold_the_pixels_whose_centres_they_hold():
     for corners in range(3, 12):
         polygon = rng.uniform(-5, 45, (corners, 2))
         assert (
-            masks.from_polygons([polygon], 40, (40, 40)).pixels.ravel()
+            shapes.from_polygons([polygon], 40, (40, 40)).pixels.ravel()
             == points_in_poly(centres, polygon)
         ).all()
 

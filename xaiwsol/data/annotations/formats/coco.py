@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from xaiwsol.data import masks
+from xaiwsol.data.annotations import shapes
 from xaiwsol.data.annotations.listed import Bitmap, Instance, Listed, Place, class_label, error_at
 from xaiwsol.data.annotations.splits import split_named
 from xaiwsol.data.limits import MAX_RUNS, check_pixels
@@ -90,14 +90,14 @@ def _draw(segmentation: Any, place: Place, side: int, size: Size) -> Bitmap:
         if not isinstance(segmentation, dict):
             # Some tools leave out the list around a single polygon.
             outlines = segmentation if isinstance(segmentation[0], list) else [segmentation]
-            return masks.from_polygons(masks.checked_polygons(outlines, place), side, size)
+            return shapes.from_polygons(shapes.checked_polygons(outlines, place), side, size)
         (width, height), runs = _size_of(segmentation, place), segmentation["counts"]
         if len(runs) > MAX_RUNS:
             raise error_at(place, f"the run lengths are over the limit of {MAX_RUNS:,}")
         runs = _decoded(runs) if isinstance(runs, str) else runs
         if sum(runs) != width * height or min(runs) < 0:
             raise error_at(place, f"the run lengths do not fill {width}×{height} pixels")
-        return masks.from_runs(runs, (width, height), side)
+        return shapes.from_runs(runs, (width, height), side)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, OverflowError):

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from xaiwsol.data import masks
+from xaiwsol.data.annotations import shapes
 from xaiwsol.data.annotations.listed import Instance, Listed, Place, error_at
 from xaiwsol.data.annotations.splits import mark_from_lists
 from xaiwsol.data.ids import names_a_photo
@@ -89,6 +89,6 @@ def _object(thing: ElementTree.Element, place: Place, size: Size | None) -> Inst
         return Instance(place, label, rotated(box, math.degrees(row.number(4)), size))
     if points := thing.findall("polygon/pt"):  # LabelMe's
         rows = [_values(point, place, "x", "y") for point in points]
-        polygons = masks.checked_polygons([[r.number(n) for r in rows for n in (0, 1)]], place)
-        return Instance(place, label, mask=partial(masks.from_polygons, polygons))
+        polygons = shapes.checked_polygons([[r.number(n) for r in rows for n in (0, 1)]], place)
+        return Instance(place, label, mask=partial(shapes.from_polygons, polygons))
     raise error_at(place, "it has neither a <bndbox> nor a <polygon>")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xaiwsol.data import masks
+from xaiwsol.data.annotations import shapes
 from xaiwsol.data.annotations.formats.yolo_names import NAME_FILES, Description, describe
 from xaiwsol.data.annotations.listed import Bitmap, Instance, Listed, class_label
 from xaiwsol.data.annotations.splits import is_list, mark_from_lists
@@ -45,9 +45,9 @@ def _object(row: Row, description: Description) -> Instance:
         return Instance(
             place, label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         )
-    (polygon,) = masks.checked_polygons([numbers], place)
-    return Instance(place, label, masks.around(polygon), partial(_draw, polygon))
+    (polygon,) = shapes.checked_polygons([numbers], place)
+    return Instance(place, label, shapes.bounding_box(polygon), partial(_draw, polygon))
 
 
 def _draw(fractions: np.ndarray, side: int, size: Size) -> Bitmap:
-    return masks.from_polygons([fractions * size], side, size)
+    return shapes.from_polygons([fractions * size], side, size)
