@@ -8,6 +8,7 @@ from scipy.io import savemat
 from tests.data.files import read, write
 from tests.samples import BOXES, SIZE, write_metadata
 from xaiwsol.data import images, masks
+from xaiwsol.data.annotations import formats, layouts
 from xaiwsol.data.classes import Classes
 from xaiwsol.errors import InputError
 
@@ -237,3 +238,18 @@ def test_options_that_cannot_apply_are_refused(root):
         read(path, values="object=1")
     with pytest.raises(InputError, match="no val images; its splits are test, train"):
         read(split_cub(root), split="val")
+
+
+def test_a_new_format_is_a_module_and_its_name_in_the_table(tmp_path, monkeypatch):
+    write(
+        tmp_path / "formats/whole.py",
+        "from xaiwsol.data.annotations.listed import Instance, Listed\n"
+        "def recognizes(path): return path.suffix == '.whole'\n"
+        "def read(path, photos):\n"
+        "    instance = Instance((path, 1), 'cat', (0, 0, 8, 6))\n"
+        "    return [Listed(path.read_text(), (path, 1), (8, 6), [instance])]\n",
+    )
+    monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path / "formats")])
+    monkeypatch.setattr(layouts, "FORMATS", (*layouts.FORMATS, "whole"))
+    (sample,) = read(write(tmp_path / "truth.whole", "a.jpg"))
+    assert (sample.image, sample.boxes, sample.labels) == ("a.jpg", ((0, 0, 8, 6),), ("cat",))

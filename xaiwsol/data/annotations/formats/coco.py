@@ -16,6 +16,10 @@ from xaiwsol.errors import InputError
 _MOST_BITS = 35  # of one run's length
 
 
+def recognizes(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() == ".json"
+
+
 def read(path: Path, photos: Path | None) -> list[Listed]:
     document = read_json(path)
     if not isinstance(document, dict) or not {"images", "annotations"} <= document.keys():

@@ -69,6 +69,10 @@ _SPLITS = "split", "subset", "set", "partition"
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
 
 
+def recognizes(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (".csv", ".tsv", ".txt")
+
+
 def read(path: Path, photos: Path | None) -> list[Listed]:
     rows = read_rows(path)
     for header in rows[:HEADER_ROWS]:

@@ -20,13 +20,17 @@ _DRAWN_ON_STORED_PIXELS = re.compile(r"ILSVRC|ImageNet|VOC20")
 
 
 def recognizes(path: Path) -> bool:
-    """The root of a data set, with `Annotations` in it."""
+    return _is_root(path) or (path.is_file() and path.suffix.lower() == ".xml")
+
+
+def _is_root(path: Path) -> bool:
+    """Whether it is a data set's folder, with `Annotations` in it."""
     folder = child(path, "Annotations")
     return folder.is_dir() and any(folder.rglob("*.[xX][mM][lL]"))
 
 
 def read(path: Path, photos: Path | None) -> list[Listed]:
-    path = child(path, "Annotations") if recognizes(path) else path
+    path = child(path, "Annotations") if _is_root(path) else path
     listed = [_read_one(name, file) for name, file in find_files(path, {".xml"}).items()]
     if path.is_dir():
         mark_from_lists(listed, path)
