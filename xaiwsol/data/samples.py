@@ -27,6 +27,14 @@ class Sample(NamedTuple):
         return self.image, self.subject
 
 
+def from_corner(x: float, y: float, width: float, height: float) -> Box:
+    return x, y, x + width, y + height
+
+
+def from_centre(x: float, y: float, width: float, height: float) -> Box:
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
 def rotated(box: Box, degrees: float, size: Size | None) -> Box:
     """The box around one that is turned about its centre, as far as that lies in the image."""
     x0, y0, x1, y1 = box

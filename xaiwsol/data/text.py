@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from xaiwsol.data.limits import MAX_BYTES, MAX_LINES, check_bytes
 from xaiwsol.data.samples import Box
 from xaiwsol.errors import InputError
 
+Place = tuple[Path, int | str]  # a file, and a line or the name of an entry
 HEADER_ROWS = 50  # among which a header is sought
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]{3,}[!?])|Err:\d{3}")
 _WHOLE = re.compile(r"(0|[1-9]\d{0,99})([.,]0+)?")
@@ -67,28 +68,34 @@ def clean_id(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\\", "/")).removeprefix("./")
 
 
+def error_at(place: Place, cause: str) -> InputError:
+    path, line = place
+    where = f"line {line}" if isinstance(line, int) else line
+    return InputError(f"{path}, {where}: {cause}{'' if cause.endswith('?') else '.'}")
+
+
 class Row(NamedTuple):
     path: Path
     line: int | str  # or the name of an entry
     cells: list[str]
 
+    @property
+    def place(self) -> Place:
+        return self.path, self.line
+
     def error(self, cause: str) -> InputError:
-        spot = f"line {self.line}" if isinstance(self.line, int) else self.line
-        return InputError(f"{self.path}, {spot}: {cause}{'' if cause.endswith('?') else '.'}")
+        return error_at(self.place, cause)
 
     def box(self, first: int) -> Box:
+        """The four numbers from that column on."""
         try:
             x0, y0, x1, y1 = map(float, self.cells[first : first + 4])
             if math.isfinite(x0 + y0 + x1 + y1):
                 return x0, y0, x1, y1
         except ValueError:
             pass
-        return (
-            self.number(first),
-            self.number(first + 1),
-            self.number(first + 2),
-            self.number(first + 3),
-        )
+        x0, y0, x1, y1 = map(self.number, range(first, first + 4))
+        return x0, y0, x1, y1
 
     def label(self, column: int) -> str:
         """A spreadsheet may have turned 65 into 65.0, and NumPy into 6.5e+01."""
@@ -117,12 +124,17 @@ class Row(NamedTuple):
         text = self.cells[column]
         value = int(text) if text.isdecimal() and len(text) < 20 else self.number(column)
         if not least <= value < 2**31 or value % 1:
-            raise self.error(f"'{self.cells[column]}' should be a whole number from {least}")
+            raise self.error(f"'{text}' should be a whole number from {least}")
         return int(value)
 
     def is_spreadsheet_error(self, column: int) -> bool:
         """Such as #N/A or #REF!, which a failed lookup leaves."""
         return bool(_SPREADSHEET_ERROR.fullmatch(self.cells[column]))
+
+    @property
+    def keys(self) -> list[str]:
+        """The cells, read as a header's titles."""
+        return list(map(column_key, self.cells))
 
     @property
     def has_numbers(self) -> bool:
@@ -131,26 +143,23 @@ class Row(NamedTuple):
 
 def read_words(path: Path) -> list[Row]:
     """The rows of a file whose columns are set apart by white space."""
-    lines = enumerate(read_lines(path), 1)
-    return [
-        Row(path, n, words) for n, line in lines if (words := line.split()) and words[0][0] != "#"
-    ]
+    lines = enumerate(map(str.split, read_lines(path)), 1)
+    return [Row(path, number, words) for number, words in lines if words and words[0][0] != "#"]
 
 
 def read_rows(path: Path, columns: bool = True) -> list[Row]:
     """The rows that hold anything, without spaces around cells or empty cells at the end."""
     lines = read_lines(path)
     sample = [line for line in lines[:200] if line.strip()]
+    signs = "\t;,|" if columns else "\t"
     # A comma loses a tie: beside semicolons or tabs it is a decimal sign.
-    delimiter = max(
-        "\t;,|" if columns else "\t", key=lambda sign: sum(sign in line for line in sample)
-    )
+    delimiter = max(signs, key=lambda sign: sum(sign in line for line in sample))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows = []
     try:
         for number, cells in enumerate(reader, 1):
             if reader.line_num > number:  # it would swallow the rows that follow
-                raise Row(path, number, []).error("a quote is not closed on its line")
+                raise error_at((path, number), "a quote is not closed on its line")
             cells = list(map(str.strip, cells))
             while cells and not cells[-1]:
                 cells.pop()
@@ -172,7 +181,13 @@ def _check_points(rows: Sequence[Row]) -> None:
 
 
 def column_key(title: str) -> str:
+    """A title's letters and digits, in lower case."""
     return re.sub(r"[\W_]", "", title).casefold()
+
+
+def first_among(titles: Iterable[str], keys: Collection[str]) -> str | None:
+    """The first of the titles that a header with these keys has."""
+    return next((title for title in titles if title in keys), None)
 
 
 def read_table(
@@ -184,10 +199,8 @@ def read_table(
     """The rows below the header, with a cell for each of `columns`, found by any of its titles."""
     rows = read_rows(path) if rows is None else rows
     for header in rows[:HEADER_ROWS]:
-        keys = [column_key(cell) for cell in header.cells]
-        titles = {
-            name: next((t for t in known if t in keys), None) for name, known in columns.items()
-        }
+        keys = header.keys
+        titles = {name: first_among(known, keys) for name, known in columns.items()}
         if all(title is not None or name in optional for name, title in titles.items()):
             break
     else:

@@ -6,7 +6,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from xaiwsol.data.classes import is_code
-from xaiwsol.data.text import HEADER_ROWS, Row, column_key, read_rows, read_table
+from xaiwsol.data.text import HEADER_ROWS, Row, read_rows, read_table
 from xaiwsol.errors import InputError, some
 
 _HEADERS = ("label", "class"), ("from", "to"), ("old", "new"), ("source", "target")
@@ -18,8 +18,8 @@ def _key(label: str) -> str:
 
 def read_label_map(path: Path, labels: Collection[str]) -> dict[str, str]:
     """Rows of `label,class`, with or without that header, for annotations with these labels."""
-    keys, mapping = set(map(_key, labels)), dict[str, str]()
-    for row in _rows(path, keys):
+    mapping: dict[str, str] = {}
+    for row in _rows(path, set(map(_key, labels))):
         if len(row.cells) != 2 or "" in row.cells:
             raise row.error("expected a label and its class")
         if row.is_spreadsheet_error(1):
@@ -38,7 +38,7 @@ def _rows(path: Path, keys: Collection[str]) -> list[Row]:
     rows = read_rows(path)
     for row in rows[:HEADER_ROWS]:
         for label, target in _HEADERS:
-            if {label, target} <= set(map(column_key, row.cells)):
+            if {label, target}.issubset(row.keys):
                 return read_table(path, {"label": [label], "class": [target]}, rows=rows)
     rows = list(dropwhile(lambda r: len(r.cells) == 1 and _key(r.label(0)) not in keys, rows))
     if len(rows) > 1 and _key(rows[0].label(0)) not in keys:
@@ -73,4 +73,5 @@ def _check_complete(path: Path, mapping: Mapping[str, str], labels: Collection[s
 
 
 def mapped(label: str, mapping: Mapping[str, str]) -> str:
+    """The class that `read_label_map` gives the label, or else the label."""
     return mapping.get(_key(label), label) if mapping else label

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaiwsol.data.samples import Box, Size
-from xaiwsol.data.text import Row
+from xaiwsol.data.text import Place, error_at
 from xaiwsol.errors import InputError
 
 
@@ -19,12 +19,6 @@ class Bitmap(NamedTuple):
 
 
 Mask = Callable[[int, Size], Bitmap]  # drawn on demand, from the frame's side and the image's size
-Place = tuple[Path, int | str]  # a file, and a line or the name of an entry
-
-
-def error_at(place: Place, cause: str) -> InputError:
-    path, spot = place
-    return Row(path, spot, []).error(cause)
 
 
 class Instance(NamedTuple):
@@ -47,6 +41,9 @@ class Listed:
     in_fractions: bool = False
     on_stored_pixels: bool | None = None  # and not on the upright photo; None if it is not known
     splits: tuple[str, ...] = ()
+
+    def error(self, cause: str) -> InputError:
+        return error_at(self.place, cause)
 
 
 def own_number(label: object) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 
 from xaiwsol.data import masks
 from xaiwsol.data.annotations.labels import mapped
-from xaiwsol.data.annotations.listed import Instance, Listed, error_at
+from xaiwsol.data.annotations.listed import Listed
 from xaiwsol.data.ids import names_a_photo
 from xaiwsol.data.images import Header
 from xaiwsol.data.orientation import NO_TURN, Turn
 from xaiwsol.data.samples import FRAME, Box, Sample, Size, box_fault
+from xaiwsol.data.text import error_at
 
 
 @dataclass(frozen=True)
@@ -47,31 +48,35 @@ def shows_stored_pixels(item: Listed, photo: Header) -> bool | None:
     return agreement < 0 if agreement else None
 
 
-def as_samples(item: Listed, photo: Header | None, how: Placing) -> list[Sample]:
+def as_samples(item: Listed, photo: Header | None, placing: Placing) -> list[Sample]:
+    """The image's sample, or with `by_label` one for each of its labels."""
     turn = _turn(item, photo) if photo else NO_TURN
     size = item.size or (turn.size(photo.size) if photo else item.drawn_at)
     if size is None:
-        return _without_truth(item, how)
-    turn = turn if how.upright else NO_TURN
+        return _without_truth(item, placing)
+    turn = turn if placing.upright else NO_TURN
 
     def blank() -> np.ndarray | None:
-        return np.zeros((how.frame, how.frame), bool) if how.with_masks else None
+        return np.zeros((placing.frame, placing.frame), bool) if placing.with_masks else None
 
-    subjects = {} if how.by_label else {"": _Subject(blank())}
+    subjects = {} if placing.by_label else {"": _Subject(blank())}
     for instance in item.instances:
-        if not how.wants(label := mapped(instance.label, how.labels)):
+        if not placing.wants(label := mapped(instance.label, placing.labels)):
             continue
         bitmap = None
-        if instance.mask and (how.with_masks or not instance.box):
-            bitmap = instance.mask(how.frame, size)
+        if instance.mask and (placing.with_masks or not instance.box):
+            bitmap = instance.mask(placing.frame, size)
         if box := instance.box:
             box = _in_whole_pixels(box, size) if item.in_fractions else box
         elif bitmap and bitmap.box:
             box = _scaled(bitmap.box, bitmap.size, size)
         else:
             continue
-        _check(item, instance, box, size, how)
-        if (name := label if how.by_label else "") not in subjects:
+        if fault := box_fault(box, size):
+            raise error_at(instance.place, f"the box of {item.image} {fault}")
+        if placing.by_label and not instance.label:
+            raise error_at(instance.place, "--target label needs a label, and this object has none")
+        if (name := label if placing.by_label else "") not in subjects:
             subjects[name] = _Subject(blank())
         subject = subjects[name]
         subject.boxes.append(box if turn is NO_TURN else turn.box(box, size))
@@ -81,20 +86,15 @@ def as_samples(item: Listed, photo: Header | None, how: Placing) -> list[Sample]
 
     if (ignored := blank()) is not None:
         for mask in item.ignored:
-            ignored |= mask(how.frame, size).pixels
-    return [
-        Sample(
-            item.image,
-            turn.size(size),
-            tuple(subject.boxes),
-            tuple(subject.labels),
-            name,
-            None
-            if subject.pixels is None or ignored is None
-            else masks.pack(turn.pixels(subject.pixels), turn.pixels(ignored)),
-        )
-        for name, subject in subjects.items()
-    ]
+            ignored |= mask(placing.frame, size).pixels
+    samples = []
+    for name, subject in subjects.items():
+        packed = None
+        if subject.pixels is not None and ignored is not None:
+            packed = masks.pack(turn.pixels(subject.pixels), turn.pixels(ignored))
+        boxes, labels = tuple(subject.boxes), tuple(subject.labels)
+        samples.append(Sample(item.image, turn.size(size), boxes, labels, name, packed))
+    return samples
 
 
 def _turn(item: Listed, photo: Header) -> Turn:
@@ -103,36 +103,26 @@ def _turn(item: Listed, photo: Header) -> Turn:
         return photo.turn if stored else NO_TURN
     width, height = photo.size
     if width != height and (item.size or item.drawn_at) == (height, width):
-        raise error_at(
-            item.place, f"{item.image} is {width}×{height}, so its width and height are swapped"
-        )
+        raise item.error(f"{item.image} is {width}×{height}, so its width and height are swapped")
     return photo.turn if item.on_stored_pixels else NO_TURN
 
 
-def _without_truth(item: Listed, how: Placing) -> list[Sample]:
+def _without_truth(item: Listed, placing: Placing) -> list[Sample]:
     """For an image of unknown size: its photo is unreadable, or is missing and has no object."""
-    labels = [mapped(instance.label, how.labels) for instance in item.instances]
-    subjects = dict.fromkeys(filter(how.wants, labels)) if how.by_label else [""]
+    labels = [mapped(instance.label, placing.labels) for instance in item.instances]
+    subjects = dict.fromkeys(filter(placing.wants, labels)) if placing.by_label else [""]
     return [Sample(item.image, None if labels else (FRAME, FRAME), subject=s) for s in subjects]
 
 
 def check_sized(item: Listed) -> None:
-    """For an image whose photo was not found."""
+    """Refuse an image whose photo was not found, unless it needs none to tell its size."""
     if not (item.size or item.drawn_at) and (item.instances or not names_a_photo(item.image)):
-        raise error_at(
-            item.place, f"the size of {item.image} is not stated, and its photo was not found"
-        )
-
-
-def _check(item: Listed, instance: Instance, box: Box, size: Size, how: Placing) -> None:
-    if fault := box_fault(box, size):
-        raise error_at(instance.place, f"the box of {item.image} {fault}")
-    if how.by_label and not instance.label:
-        raise error_at(instance.place, "--target label needs a label, and this object has none")
+        raise item.error(f"the size of {item.image} is not stated, and its photo was not found")
 
 
 def _scaled(box: Box, old: Size, new: Size) -> Box:
-    (x0, y0, x1, y1), (width, height) = box, new
+    x0, y0, x1, y1 = box
+    width, height = new
     return x0 * width / old[0], y0 * height / old[1], x1 * width / old[0], y1 * height / old[1]
 
 

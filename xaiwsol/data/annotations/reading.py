@@ -13,7 +13,7 @@ from xaiwsol.data.annotations import splits
 from xaiwsol.data.annotations.formats import mask_folder
 from xaiwsol.data.annotations.labels import mapped, read_label_map
 from xaiwsol.data.annotations.layouts import Reader, reader_of
-from xaiwsol.data.annotations.listed import Listed, error_at
+from xaiwsol.data.annotations.listed import Listed
 from xaiwsol.data.annotations.mask_files.objects import read_mask_files
 from xaiwsol.data.annotations.mask_files.values import MaskValues
 from xaiwsol.data.annotations.placing import Placing, as_samples, check_sized, shows_stored_pixels
@@ -40,12 +40,12 @@ class Annotations:
 
     @property
     def mask_folder(self) -> Path | None:
-        """Its pictures must not be taken for the photos."""
+        """The path, if it is a folder of masks, which must not be taken for the photos."""
         return self.path if self.reader is mask_folder.read else None
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def _gc_paused() -> Iterator[None]:
     """Collecting cycles among a million new records, which have none, doubles the time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -76,10 +76,10 @@ def read_annotations(
     label, as mapped, and only the objects that it accepts are truth; one with no label has "".
     `skip_absent` passes over images that are not in `photos`. `note` is told of a default split.
     """
-    with _no_collection():
+    with _gc_paused():
         everything = _listed(source, photos)
         if only is not None and not source.split:
-            listed = splits.around(everything, only)
+            listed = splits.split_holding(everything, only)
         else:
             listed, split = splits.in_split(everything, source.split, source.path)
             if note and not source.split and len(listed) < len(everything):
@@ -96,24 +96,18 @@ def read_annotations(
 
         instances = [instance for item in listed for instance in item.instances]
         with_masks = bool(instances) and all(i.mask or i.file for i in instances)
-        read_mask_files(
-            listed,
-            everything,
-            frame,
-            source.mask_values,
-            by_class=by_label or bool(wanted),
-            always_numbered=bool(source.labels),
-        )
+        by_class = by_label or bool(wanted)
+        numbered = bool(source.labels)
+        read_mask_files(listed, everything, frame, source.mask_values, by_class, numbered)
         labels = read_label_map(source.labels, _labels(everything)) if source.labels else {}
-        how = Placing(labels, frame, with_masks, by_label, upright, wanted and cache(wanted))
-        samples = _placed(listed, whole_set, files, how)
+        placing = Placing(labels, frame, with_masks, by_label, upright, wanted and cache(wanted))
+        samples = _placed(listed, whole_set, files, placing)
     if not any(sample.boxes for sample in samples):
-        found = sorted({mapped(label, labels) for label in _labels(listed)})
-        if wanted and not any(map(wanted, found)):
-            held = (
-                f"the labels are {some(found, 6)} (see --labels)" if found else "none has a label"
-            )
-            raise InputError(f"{source.path} has no object of that class on these images; {held}.")
+        names = sorted({mapped(label, labels) for label in _labels(listed)})
+        if wanted and not any(map(wanted, names)):
+            shown = some(names, 6)
+            hint = f"the labels are {shown} (see --labels)" if names else "none has a label"
+            raise InputError(f"{source.path} has no object of that class on these images; {hint}.")
         raise InputError(f"{source.path} has no object on any of these images.")
     return samples
 
@@ -124,7 +118,7 @@ def _listed(source: Annotations, photos: Path | None) -> list[Listed]:
         raise InputError(f"{source.path} lists no images.")
     for item in listed:
         if len(item.image) > MAX_ID_LENGTH:
-            raise error_at(item.place, f"the id is over the limit of {MAX_ID_LENGTH:,} characters")
+            raise item.error(f"the id is over the limit of {MAX_ID_LENGTH:,} characters")
     if source.mask_values and not any(i.file for item in listed for i in item.instances):
         raise UsageError(f"{source.path} has no mask files. Leave out --mask-values.")
     return listed
@@ -138,11 +132,8 @@ def _photo_files(
     source: Annotations, listed: Sequence[Listed], photos: Path | None, skip_absent: bool
 ) -> dict[str, Path]:
     if photos is None and not all(item.size for item in listed):
-        nearby = (
-            base / name
-            for base in (source.path, source.path.parent)
-            for name in _USUAL_PHOTO_FOLDERS
-        )
+        bases = source.path, source.path.parent
+        nearby = (base / name for base in bases for name in _USUAL_PHOTO_FOLDERS)
         photos = next(filter(Path.is_dir, nearby), None)
     ids = list(dict.fromkeys(item.image for item in listed))
     pair = images.pair_given if skip_absent else images.pair
@@ -150,32 +141,29 @@ def _photo_files(
 
 
 def _placed(
-    listed: Sequence[Listed], whole_set: Sequence[Listed], files: Mapping[str, Path], how: Placing
+    listed: list[Listed], whole_set: list[Listed], files: Mapping[str, Path], placing: Placing
 ) -> list[Sample]:
     @cache
     def set_on_stored_pixels() -> bool:
         """Sizes cannot show a half turn, so it goes by the set's quarter-turned photos."""
         photos = ((item, _header(files.get(item.image))) for item in whole_set)
-        return {shows_stored_pixels(item, photo) for item, photo in photos if photo} - {None} == {
-            True
-        }
+        verdicts = {shows_stored_pixels(item, photo) for item, photo in photos if photo}
+        return verdicts - {None} == {True}
 
     def place(items: Sequence[Listed]) -> list[Sample]:
         samples = []
         for item in items:
             if len(item.instances) > MAX_OBJECTS:
-                raise error_at(
-                    item.place, f"{item.image} has more objects than the limit of {MAX_OBJECTS:,}"
-                )
+                raise item.error(f"{item.image} has more objects than the limit of {MAX_OBJECTS:,}")
             if not (file := files.get(item.image)):
                 check_sized(item)
             photo = _header(file)
             if photo and photo.turn != NO_TURN and item.on_stored_pixels is None:
                 item.on_stored_pixels = set_on_stored_pixels()
-            samples += as_samples(item, photo, how)
+            samples += as_samples(item, photo, placing)
         return samples
 
-    pieces = ordered_map(place, batched(listed, 64)) if how.with_masks else [place(listed)]
+    pieces = ordered_map(place, batched(listed, 64)) if placing.with_masks else [place(listed)]
     return [sample for piece in pieces for sample in piece]
 
 
@@ -193,7 +181,7 @@ def _merged(listed: Sequence[Listed], files: Mapping[str, Path]) -> list[Listed]
         first = merged.setdefault(files.get(item.image, item.image), item)
         if first is not item:
             if first.size and item.size and first.size != item.size:
-                raise error_at(item.place, f"{item.image} already has another size")
+                raise item.error(f"{item.image} already has another size")
             first.size = first.size or item.size
             first.instances += item.instances
             first.ignore_files += item.ignore_files
@@ -205,19 +193,18 @@ def _chosen(
 ) -> list[Listed]:
     by_id = {item.image: item for item in listed}
     ids = Ids(by_id)
-    found = {image: ids.meanings(image) for image in only}
-    if missing := [image for image, meanings in found.items() if len(meanings) != 1]:
+    meanings = {image: ids.meanings(image) for image in only}
+    if missing := [image for image, names in meanings.items() if len(names) != 1]:
         raise InputError(
             f"{path} has no single entry for {some(missing)}. Give the run's own annotations."
         )
-    if shared := [
-        name for name, count in Counter(name for (name,) in found.values()).items() if count > 1
-    ]:
+    names = {image: name for image, (name,) in meanings.items()}
+    if shared := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(
             f"In {path}, {some(shared)} may mean several of the run's images. Add the folders."
         )
-    for image, (name,) in found.items():
+    for image, name in names.items():
         by_id[name].image = image
         if name in files:
             files[image] = files[name]
-    return [by_id[name] for (name,) in found.values()]
+    return [by_id[name] for name in names.values()]

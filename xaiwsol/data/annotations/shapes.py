@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 
-from xaiwsol.data.annotations.listed import Bitmap, Place, error_at
+from xaiwsol.data.annotations.listed import Bitmap
 from xaiwsol.data.limits import MAX_POINTS
 from xaiwsol.data.samples import Box, Size
+from xaiwsol.data.text import Place, error_at
 
 _EDGES_AT_ONCE = 1024
 
@@ -45,7 +46,7 @@ def _inside(corners: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
 
 
 def checked_polygons(outlines: Iterable[Sequence[float]], place: Place) -> list[np.ndarray]:
-    """From lists of x, y, x, y and so on."""
+    """Arrays of points, from lists of x, y, x, y and so on."""
     polygons = [np.array(points, float).reshape(-1, 2) for points in outlines if len(points)]
     if not polygons:
         raise error_at(place, "the polygon has no points")

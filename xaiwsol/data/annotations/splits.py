@@ -21,16 +21,16 @@ def split_named(name: str) -> str | None:
 
 
 def is_list(file: Path) -> bool:
-    """Such as `val.txt` among the images' own files, where `test2017.txt` may be an image's."""
+    """Whether it lists a split, as `val.txt` does. `test2017.txt` may be an image's own file."""
     return file.suffix == ".txt" and file.stem.isalpha() and bool(split_named(file.stem))
 
 
 def mark_from_lists(listed: Sequence[Listed], folder: Path) -> None:
-    """For a folder with a file for each image, and lists such as `val.txt` in or beside it."""
+    """Set the images' splits by the folder's name, or lists such as `val.txt` in or beside it."""
     folder = folder.absolute()
-    if own := split_named(folder.name) or split_named(folder.parent.name):
+    if split := split_named(folder.name) or split_named(folder.parent.name):
         for item in listed:
-            item.splits = (own,)
+            item.splits = (split,)
         return
     sets = "Segmentation" if folder.name.startswith("Segmentation") else "Main"
     lists = (
@@ -45,23 +45,23 @@ def mark_from_lists(listed: Sequence[Listed], folder: Path) -> None:
         for line in filter(None, (line.strip()[:MAX_ID_LENGTH] for line in read_lines(path))):
             # YOLO's lists name the photo, in its own tree; Pets' and VOC's add columns.
             spellings = line, line.rpartition("images/")[2], line.split()[0]
-            found: list[str] = next(filter(None, map(ids.meanings, spellings)), [])
-            if len(found) == 1 and split not in by_id[found[0]].splits:
-                by_id[found[0]].splits += (split,)
+            meanings: list[str] = next(filter(None, map(ids.meanings, spellings)), [])
+            if len(meanings) == 1 and split not in by_id[meanings[0]].splits:
+                by_id[meanings[0]].splits += (split,)
 
 
 def _lists(paths: Iterable[Path], of_classes: bool = False) -> list[tuple[str, Path]]:
     """Any one class's list, such as `cat_val.txt`, names all images of its split."""
-    files = {
-        (p.stem.rpartition("_")[2] if of_classes else p.stem).lower(): p for p in sorted(paths)
-    }
+    files = {}
+    for path in sorted(paths):
+        files[(path.stem.rpartition("_")[2] if of_classes else path.stem).lower()] = path
     if "train" in files or "val" in files:
         files.pop("trainval", None)
     return [(split, path) for stem, path in files.items() if (split := split_named(stem))]
 
 
 def _from_folders(images: Iterable[str]) -> dict[str, set[str]]:
-    """Only if every image is in a split's folder: `train` alone may be a class."""
+    """Each split's images, if every image is in a split's folder: `train` alone may be a class."""
     of_folder: dict[str, str | None] = {}
     members = defaultdict(set)
     for image in images:
@@ -95,7 +95,7 @@ def in_split(
         # A split of an unknown name, or a misspelt one, may be the held-out one.
         known = _HELD_OUT if all(map(split_named, members)) else ()
         asked = next((s for s in known if members.get(s, set()) & with_objects), None)
-        if not asked and any(own >= with_objects for own in members.values()):
+        if not asked and any(images >= with_objects for images in members.values()):
             return listed, None
     if asked not in members:
         fault = f"has no {asked} images" if asked else "does not say which images are held out"
@@ -106,8 +106,8 @@ def in_split(
     return [item for item in listed if item.image in members[asked]], asked
 
 
-def around(listed: list[Listed], images: Iterable[str]) -> list[Listed]:
+def split_holding(listed: list[Listed], images: Iterable[str]) -> list[Listed]:
     """The split that holds these images, if one does: their names may repeat in the others."""
     wanted = set(images)
-    own = next((own for own in _members(listed).values() if own >= wanted), None)
-    return [item for item in listed if item.image in own] if own else listed
+    split = next((members for members in _members(listed).values() if members >= wanted), None)
+    return [item for item in listed if item.image in split] if split else listed

@@ -41,10 +41,8 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
             y0, y1, x0, x1 = (+side for side in box)  # only numbers have a sign
         except (MatReadError, ValueError, LookupError, TypeError, OSError, zlib.error):
             raise InputError(f"{file} is not a Caltech annotation: it has no box_coord.") from None
-        image, place = (
-            f"{label}/{file.stem.replace('annotation', 'image')}.jpg",
-            (file, "box_coord"),
-        )
+        image = f"{label}/{file.stem.replace('annotation', 'image')}.jpg"
+        place = file, "box_coord"
         instance = Instance(place, label, (x0, y0, x1, y1))
         listed.append(Listed(image, place, None, [instance], on_stored_pixels=True))
     return listed

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from xaiwsol.data.annotations import shapes
-from xaiwsol.data.annotations.listed import Bitmap, Instance, Listed, Place, class_label, error_at
+from xaiwsol.data.annotations.listed import Bitmap, Instance, Listed, class_label
 from xaiwsol.data.annotations.splits import split_named
 from xaiwsol.data.limits import MAX_RUNS, check_pixels
-from xaiwsol.data.samples import Size, rotated
-from xaiwsol.data.text import clean_id, read_json
+from xaiwsol.data.samples import Size, from_corner, rotated
+from xaiwsol.data.text import Place, clean_id, error_at, read_json
 from xaiwsol.errors import InputError
 
 _MOST_BITS = 35  # of one run's length
@@ -67,14 +67,15 @@ def _image(entry: Any, place: Place) -> Listed:
 
 
 def _object(entry: Any, owner: Listed, labels: Mapping[str, str], place: Place) -> Instance:
-    category, box, mask = entry.get("category_id"), None, None
+    category = entry.get("category_id")
+    box = mask = None
     if shape := entry.get("segmentation"):
         mask = partial(_draw, shape, place)
         if isinstance(shape, dict) and not owner.size:
             owner.drawn_at = _size_of(shape, place)
     if entry.get("bbox") or not mask:
         x, y, width, height = map(float, entry["bbox"])
-        box = x, y, x + width, y + height
+        box = from_corner(x, y, width, height)
         if not mask and isinstance(attributes := entry.get("attributes"), dict):  # CVAT's
             box = rotated(box, float(attributes.get("rotation") or 0), owner.size)
     label = "" if category is None else labels.get(str(category)) or class_label(None, category)
@@ -95,7 +96,8 @@ def _draw(segmentation: Any, place: Place, side: int, size: Size) -> Bitmap:
             # Some tools leave out the list around a single polygon.
             outlines = segmentation if isinstance(segmentation[0], list) else [segmentation]
             return shapes.from_polygons(shapes.checked_polygons(outlines, place), side, size)
-        (width, height), runs = _size_of(segmentation, place), segmentation["counts"]
+        width, height = _size_of(segmentation, place)
+        runs = segmentation["counts"]
         if len(runs) > MAX_RUNS:
             raise error_at(place, f"the run lengths are over the limit of {MAX_RUNS:,}")
         runs = _decoded(runs) if isinstance(runs, str) else runs

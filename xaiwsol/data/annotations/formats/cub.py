@@ -4,6 +4,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from xaiwsol.data.annotations.listed import Instance, Listed, class_label
+from xaiwsol.data.samples import from_corner
 from xaiwsol.data.text import Row, child, clean_id, read_words
 from xaiwsol.errors import InputError, some
 
@@ -15,7 +16,7 @@ def recognizes(path: Path) -> bool:
 
 
 def _rows(path: Path) -> list[Row]:
-    """Without a title or header."""
+    """The rows below any title or header."""
     return list(dropwhile(lambda row: not row.cells[0][0].isdecimal(), read_words(path)))
 
 
@@ -24,17 +25,14 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
 
     def column(name: str) -> dict[int, str]:
         file = child(folder, name)
-        return (
-            {row.whole(0): " ".join(row.cells[1:]) for row in _rows(file)} if file.exists() else {}
-        )
+        rows = _rows(file) if file.exists() else []
+        return {row.whole(0): " ".join(row.cells[1:]) for row in rows}
 
     names = {str(number): name for number, name in column("classes.txt").items()}
     numbers = column("image_class_labels.txt")
     listed: dict[int, Listed] = {}
     for row in _rows(child(folder, "images.txt")):
-        item = Listed(
-            clean_id(" ".join(row.cells[1:])), (row.path, row.line), on_stored_pixels=True
-        )
+        item = Listed(clean_id(" ".join(row.cells[1:])), row.place, on_stored_pixels=True)
         if listed.setdefault(row.whole(0), item).image != item.image:
             raise row.error(f"the id {row.cells[0]} is used twice")
     if (file := child(folder, "train_test_split.txt")).exists():
@@ -51,8 +49,5 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
         if owner := listed.get(row.whole(0)):
             number = numbers.get(row.whole(0), "")
             label = number and class_label(names.get(number), number)
-            x, y, width, height = row.box(1)
-            owner.instances.append(
-                Instance((row.path, row.line), label, (x, y, x + width, y + height))
-            )
+            owner.instances.append(Instance(row.place, label, from_corner(*row.box(1))))
     return list(listed.values())

@@ -15,17 +15,11 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
             f"{path} holds the photos and no annotations. Name the annotations' own folder."
         )
     files = {without_suffix(name): file for name, file in find_files(path).items()}
-    ending = next(
-        (e for e in ("_mask", "_segmentation") if all(name.endswith(e) for name in files)), ""
-    )
-    listed = [
-        Listed(
-            name.removesuffix(ending),
-            (file, "its size"),
-            None,
-            [Instance((file, "the mask"), file=file)],
-        )
-        for name, file in files.items()
-    ]
+    endings = "_mask", "_segmentation"
+    ending = next((end for end in endings if all(name.endswith(end) for name in files)), "")
+    listed = []
+    for name, file in files.items():
+        mask = Instance((file, "the mask"), file=file)
+        listed.append(Listed(name.removesuffix(ending), (file, "its size"), None, [mask]))
     mark_from_lists(listed, path)
     return listed

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from xaiwsol.data.annotations.listed import Instance, Listed
 from xaiwsol.data.annotations.splits import split_named
 from xaiwsol.data.ids import IMAGE_COLUMN
-from xaiwsol.data.samples import Box
-from xaiwsol.data.text import HEADER_ROWS, Row, clean_id, column_key, read_rows, read_table
+from xaiwsol.data.samples import Box, from_centre, from_corner
+from xaiwsol.data.text import HEADER_ROWS, Row, clean_id, first_among, read_rows, read_table
 from xaiwsol.errors import InputError, some
 
 
@@ -27,13 +27,11 @@ def _corners(row: Row) -> Box:
 
 
 def _extent(row: Row) -> Box:
-    x, y, width, height = row.box(_BOX)
-    return x, y, x + width, y + height
+    return from_corner(*row.box(_BOX))
 
 
 def _centred(row: Row) -> Box:
-    x, y, width, height = row.box(_BOX)
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return from_centre(*row.box(_BOX))
 
 
 def _quadrilateral(row: Row) -> Box:
@@ -51,6 +49,7 @@ _SIDES = (
     ("w", "bboxwidth", "bboxw", "boxwidth", "width"),
     ("h", "bboxheight", "bboxh", "boxheight", "height"),
 )
+_CENTRE = _both("c{}", "{}c", "{}center", "center{}", "{}centre", "centre{}")
 _PLAIN_EXTENT = _Layout([*_both("{}", "bbox{}"), *_SIDES], _extent)
 _LAYOUTS = (
     _Layout([[f"{axis}{n}"] for n in range(4) for axis in "xy"], _quadrilateral),
@@ -60,12 +59,13 @@ _LAYOUTS = (
     _PLAIN_EXTENT,
     _Layout([*_FIRST, *_SIDES], _extent),
     _Layout([*_both("{}1"), *_SIDES], _extent),
-    _Layout(
-        [*_both("c{}", "{}c", "{}center", "center{}", "{}centre", "centre{}"), *_SIDES], _centred
-    ),
+    _Layout([*_CENTRE, *_SIDES], _centred),
 )
 _LABELS = "label", "class", "classname", "category", "findinglabel", "labelname", "classid", "name"
+_WIDTHS = "imagewidth", "imgwidth", "width"
+_HEIGHTS = "imageheight", "imgheight", "height"
 _SPLITS = "split", "subset", "set", "partition"
+_LIKE_AN_IMAGE = re.compile(r"(?!class|label|cat|b?box|obj|ann).*(id|name|file|path|image|img)")
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
 
 
@@ -76,12 +76,12 @@ def recognizes(path: Path) -> bool:
 def read(path: Path, photos: Path | None) -> list[Listed]:
     rows = read_rows(path)
     for header in rows[:HEADER_ROWS]:
-        keys = list(map(column_key, header.cells))
+        keys = set(header.keys)
         if "predictionstring" in keys:
-            columns = {"ImageId": _image_titles(header), "PredictionString": ["predictionstring"]}
+            columns = {"ImageId": [_image_title(header)], "PredictionString": ["predictionstring"]}
             return list(map(_kaggle, read_table(path, columns, rows=rows)))
         for layout in _LAYOUTS:
-            if all(map(set(keys).intersection, layout.columns)):
+            if all(map(keys.intersection, layout.columns)):
                 return _plain(rows, header, layout)
     widest = max(rows[:HEADER_ROWS], key=lambda row: len(row.cells)).cells if rows else ["nothing"]
     raise InputError(
@@ -91,35 +91,28 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
     )
 
 
-def _image_titles(header: Row) -> Sequence[str]:
-    keys = list(map(column_key, header.cells))
-    if known := [title for title in (*IMAGE_COLUMN, "name") if title in keys]:
-        return known[:1]
+def _image_title(header: Row) -> str:
+    if title := first_among((*IMAGE_COLUMN, "name"), header.keys):
+        return title
     # Such as patientId. Its cells must then name the photos or the maps.
-    likely = [
-        key
-        for key in keys
-        if re.search(r"(id|name|file|path|image|img)$", key)
-        and not re.match(r"class|label|cat|b?box|obj|ann", key)
-    ]
+    likely = [key for key in header.keys if _LIKE_AN_IMAGE.fullmatch(key)]
     if len(likely) != 1:
         raise header.error("no column is known to hold the image; title that one `image`")
-    return likely
+    return likely[0]
 
 
 def _plain(rows: list[Row], header: Row, layout: _Layout) -> list[Listed]:
-    keys, image = set(map(column_key, header.cells)), _image_titles(header)
+    keys = header.keys
+    image = _image_title(header)
     box = [next(title for title in titles if title in keys) for titles in layout.columns]
     optional = {
-        "label": [title for title in _LABELS if title not in image],
-        **{
-            f"image {side}": [t for t in (f"image{side}", f"img{side}", side) if t not in box]
-            for side in ("width", "height")
-        },
+        "label": [title for title in _LABELS if title != image],
+        "image width": [title for title in _WIDTHS if title not in box],
+        "image height": [title for title in _HEIGHTS if title not in box],
         "split": _SPLITS,
         "angle": ("rotation", "angle"),
     }
-    columns = {"image": image, **optional, **{title: [title] for title in box}}
+    columns = {"image": [image], **optional, **{title: [title] for title in box}}
     table = read_table(header.path, columns, optional, rows)
     listed = [_row(row, layout) for row in table]
 
@@ -140,32 +133,27 @@ def _plain(rows: list[Row], header: Row, layout: _Layout) -> list[Listed]:
 
 def _are_fractions(listed: Sequence[Listed]) -> bool:
     """As in OpenImages. No set has only boxes of a pixel or less."""
-    boxes = (instance.box for item in listed for instance in item.instances if instance.box)
-    return any(item.instances for item in listed) and all(
-        max(map(abs, box)) <= 1.1 for box in boxes
-    )
+    boxes = [instance.box for item in listed for instance in item.instances if instance.box]
+    return bool(boxes) and all(max(map(abs, box)) <= 1.1 for box in boxes)
 
 
 def _listed(row: Row) -> Listed:
     if not row.cells[0]:
         raise row.error("the image is missing")
-    return Listed(clean_id(row.cells[0]), (row.path, row.line))
+    return Listed(clean_id(row.cells[0]), row.place)
 
 
 def _row(row: Row, layout: _Layout) -> Listed:
-    item, cells = _listed(row), row.cells
+    item = _listed(row)
+    cells = row.cells
+    size = cells[_WIDTH : _HEIGHT + 1]
     # Beside w and h, width and height are the image's, unless they only repeat them.
-    if (cells[_WIDTH] or cells[_HEIGHT]) and (
-        layout.box is _corners or cells[_WIDTH : _HEIGHT + 1] != cells[-2:]
-    ):
+    if any(size) and (layout.box is _corners or size != cells[-2:]):
         item.size = row.whole(_WIDTH, least=1), row.whole(_HEIGHT, least=1)
     if cells[_BOX].lower() in _NO_VALUE and all(c.lower() in _NO_VALUE for c in cells[_BOX:]):
         return item
-    if (
-        cells[_ANGLE].lower() not in _NO_VALUE
-        and layout.box is not _quadrilateral
-        and row.number(_ANGLE)
-    ):
+    has_angle = cells[_ANGLE].lower() not in _NO_VALUE
+    if has_angle and layout.box is not _quadrilateral and row.number(_ANGLE):
         raise row.error(
             "the box has an angle, which tools measure in several ways; give its four corners as "
             "x1,y1,x2,y2,x3,y3,x4,y4, or rename the column if it is no turn of the box"
@@ -175,12 +163,11 @@ def _row(row: Row, layout: _Layout) -> Listed:
 
 
 def _kaggle(row: Row) -> Listed:
-    item, words = _listed(row), row._replace(cells=row.cells[1].split())
+    item = _listed(row)
+    words = row._replace(cells=row.cells[1].split())
     if len(words.cells) % 5:
         raise row.error("PredictionString should repeat label x0 y0 x1 y1")
     item.on_stored_pixels = True
-    item.instances = [
-        Instance(item.place, words.label(n), words.box(n + 1))
-        for n in range(0, len(words.cells), 5)
-    ]
+    for first in range(0, len(words.cells), 5):
+        item.instances.append(Instance(item.place, words.label(first), words.box(first + 1)))
     return item

@@ -7,13 +7,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from xaiwsol.data.annotations import shapes
-from xaiwsol.data.annotations.listed import Instance, Listed, Place, error_at
+from xaiwsol.data.annotations.listed import Instance, Listed
 from xaiwsol.data.annotations.splits import mark_from_lists
 from xaiwsol.data.ids import names_a_photo
 from xaiwsol.data.images import find_files
 from xaiwsol.data.limits import MAX_XML_BYTES
-from xaiwsol.data.samples import Size, rotated
-from xaiwsol.data.text import Row, child, read_bytes
+from xaiwsol.data.samples import Size, from_centre, rotated
+from xaiwsol.data.text import Place, Row, child, error_at, read_bytes
 from xaiwsol.errors import InputError
 
 _DRAWN_ON_STORED_PIXELS = re.compile(r"ILSVRC|ImageNet|VOC20")
@@ -60,8 +60,9 @@ def _values(parent: ElementTree.Element, place: Place, *tags: str) -> Row:
 
 def _read_one(name: str, path: Path) -> Listed:
     root = _parsed(path)
+    image = name[:-4]
     # Tools leave <filename> stale when files are renamed, so it only lends its extension.
-    image, stated = name[:-4], Path((root.findtext("filename") or "").strip())
+    stated = Path(root.findtext("filename", "").strip())
     if names_a_photo(stated.name) and stated.stem == image.rpartition("/")[2]:
         image += stated.suffix
     listed = Listed(image, (path, "<size>"))
@@ -88,8 +89,7 @@ def _object(thing: ElementTree.Element, place: Place, size: Size | None) -> Inst
         return Instance(place, label, box)
     if (turned := thing.find("robndbox")) is not None:  # roLabelImg's
         row = _values(turned, place, "cx", "cy", "w", "h", "angle")
-        x, y, width, height = row.box(0)
-        box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        box = from_centre(*row.box(0))
         return Instance(place, label, rotated(box, math.degrees(row.number(4)), size))
     if points := thing.findall("polygon/pt"):  # LabelMe's
         rows = [_values(point, place, "x", "y") for point in points]

@@ -30,11 +30,9 @@ def recognizes(path: Path) -> bool:
 
 
 def _rows(path: Path) -> list[Row]:
-    """Without a title or header, which has no numbers and names no photo."""
+    """The rows below any title or header, which has no numbers and names no photo."""
     rows = read_rows(path) if path.exists() else []
-    return list(
-        dropwhile(lambda row: not row.has_numbers and not names_a_photo(row.cells[0]), rows)
-    )
+    return list(dropwhile(lambda row: not (row.has_numbers or names_a_photo(row.cells[0])), rows))
 
 
 def read(path: Path, photos: Path | None) -> list[Listed]:
@@ -51,14 +49,15 @@ def _read_split(folder: Path, photos: Path | None, split: str | None) -> list[Li
     rows = read_rows(listing, columns=False) if listing.exists() else truth
     if any(names_a_photo(row.cells[0]) for row in rows[:9]):
         rows = list(dropwhile(lambda row: not names_a_photo(row.cells[0]), rows))
-    listed, splits = {}, (split,) if split else ()
+    splits = (split,) if split else ()
+    listed = {}
     for row in rows:
         image = clean_id(row.cells[0])
-        listed[image] = Listed(image, (row.path, row.line), on_stored_pixels=True, splits=splits)
+        listed[image] = Listed(image, row.place, on_stored_pixels=True, splits=splits)
     ids = Ids(listed)
 
     def about(rows: list[Row], columns: str) -> Iterator[tuple[Listed, Row]]:
-        """Rows of images that image_ids.txt leaves out are passed over."""
+        """Each row with its image, unless image_ids.txt leaves that out."""
         widths = range(columns.partition("[")[0].count(",") + 1, columns.count(",") + 2)
         for row in rows:
             if len(row.cells) not in widths:
@@ -70,7 +69,8 @@ def _read_split(folder: Path, photos: Path | None, split: str | None) -> list[Li
         size = row.whole(1, least=1), row.whole(2, least=1)
         if item.size not in (None, size):
             raise row.error(f"{item.image} already has another size")
-        item.size, item.place = size, (row.path, row.line)
+        item.size = size
+        item.place = row.place
 
     labels: dict[str, str] = {}
     for item, row in about(_rows(child(folder, "class_labels.txt")), "id,class"):
@@ -82,19 +82,14 @@ def _read_split(folder: Path, photos: Path | None, split: str | None) -> list[Li
         labels = {image: own_number(label) for image, label in labels.items()}
 
     if truth and any(map(names_a_photo, truth[0].cells[1:])):
+        roots = [photos, folder.parent, folder]
         for item, row in about(truth, "id,instance[,ignore]"):
-            instance, *ignored = (
-                _mask(row, cell, [photos, folder.parent, folder]) for cell in row.cells[1:]
-            )
-            item.instances.append(
-                Instance((row.path, row.line), labels.get(item.image, ""), file=instance)
-            )
+            file, *ignored = (_mask(row, cell, roots) for cell in row.cells[1:])
+            item.instances.append(Instance(row.place, labels.get(item.image, ""), file=file))
             item.ignore_files += tuple(ignored)
     else:
         for item, row in about(truth, "id,x0,y0,x1,y1"):
-            item.instances.append(
-                Instance((row.path, row.line), labels.get(item.image, ""), row.box(1))
-            )
+            item.instances.append(Instance(row.place, labels.get(item.image, ""), row.box(1)))
     return list(listed.values())
 
 

@@ -11,14 +11,15 @@ from xaiwsol.data.annotations.formats.yolo_names import NAME_FILES, Description,
 from xaiwsol.data.annotations.listed import Bitmap, Instance, Listed, class_label
 from xaiwsol.data.annotations.splits import is_list, mark_from_lists
 from xaiwsol.data.images import find_files
-from xaiwsol.data.samples import Size
+from xaiwsol.data.samples import Size, from_centre
 from xaiwsol.data.text import Row, read_words
 
 _BESIDE_IMAGES = re.compile(r"^(train|valid|val|test)/labels/")
 
 
 def read(path: Path, photos: Path | None) -> list[Listed]:
-    description, listed = describe(path), []
+    description = describe(path)
+    listed = []
     for name, file in find_files(path, {".txt"}).items():
         if file.name.lower().startswith((*NAME_FILES, "readme")) or is_list(file):
             continue
@@ -30,7 +31,7 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
 
 
 def _object(row: Row, description: Description) -> Instance:
-    count, place = len(row.cells), (row.path, row.line)
+    count = len(row.cells)
     is_box = count == 5 or (count > 5 and description.has_keypoints)
     if not is_box and (count < 7 or count % 2 == 0):
         raise row.error(
@@ -41,12 +42,9 @@ def _object(row: Row, description: Description) -> Instance:
         raise row.error("YOLO's numbers are fractions of the image, and these are pixels")
     label = class_label(description.names.get(row.whole(0)), row.whole(0))
     if is_box:
-        x, y, width, height = numbers
-        return Instance(
-            place, label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        )
-    (polygon,) = shapes.checked_polygons([numbers], place)
-    return Instance(place, label, shapes.bounding_box(polygon), partial(_draw, polygon))
+        return Instance(row.place, label, from_centre(*numbers))
+    (polygon,) = shapes.checked_polygons([numbers], row.place)
+    return Instance(row.place, label, shapes.bounding_box(polygon), partial(_draw, polygon))
 
 
 def _draw(fractions: np.ndarray, side: int, size: Size) -> Bitmap:

@@ -20,7 +20,7 @@ class Description(NamedTuple):
 
 
 def describe(folder: Path) -> Description:
-    """From the labels' folder, or one of the two above it."""
+    """Read the class names in the labels' folder, or in one of the two above it."""
     places = [sorted(place.iterdir()) for place in (folder, *folder.absolute().parents[:2])]
     for path in (path for paths in places for path in paths):
         if path.suffix.lower() == ".names" or path.name.lower() in NAME_FILES:
@@ -28,9 +28,10 @@ def describe(folder: Path) -> Description:
         if path.stem in ("data", "dataset") and path.suffix in _YAML:
             return _from_yaml(path)
     for paths in places:
-        if found := [own for path in paths if (own := _from_any_yaml(path))]:
+        if descriptions := list(filter(None, map(_from_any_yaml, paths))):
+            first, *rest = descriptions
             # Of several data sets' files, none is known to be this one's.
-            return found[0] if all(own == found[0] for own in found) else Description({})
+            return first if all(other == first for other in rest) else Description({})
     return Description({})
 
 

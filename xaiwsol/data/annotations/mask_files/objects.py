@@ -22,7 +22,6 @@ def read_mask_files(
     whole_set: Sequence[Listed],
     side: int,
     told: MaskValues | None,
-    *,
     by_class: bool,
     always_numbered: bool,
 ) -> None:
