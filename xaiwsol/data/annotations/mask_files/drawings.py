@@ -47,8 +47,9 @@ def read_drawing(path: Path, side: int, told: MaskValues | None) -> Drawing:
     look, top = look_of(values, ranks)
     if look is not Look.BINARY and (are_indices or values[-1] >= COLOUR):
         look = Look.NUMBERS
-    if look is Look.SOFT and len(values) > 256 and not told:  # each value would cost a box
-        values, ranks = ranked((pixels > top // 2) * top)
+    if look is Look.SOFT and not told:  # only its upper half counts, and each value costs a box
+        values, ranks = ranked((pixels > top // 2).view(np.uint8))
+        values = values.astype(np.int64) * top
     if len(values) > MAX_MASK_VALUES:
         raise InputError(f"{path} has more values than the limit of {MAX_MASK_VALUES:,}.")
     framed: np.ndarray = cv2.resize(ranks, (side, side), interpolation=cv2.INTER_NEAREST)
@@ -69,7 +70,10 @@ def _looked_up(packed: bytes, chosen: np.ndarray, side: int) -> np.ndarray:
     if len(chosen) <= 2:
         ranks = np.unpackbits(content, count=side * side).reshape(side, side).view(bool)
         return ranks ^ chosen[0] if chosen[0] != chosen[-1] else np.full_like(ranks, chosen[0])
-    return chosen.take(content.view(f"u{len(content) // side**2}")).reshape(side, side)
+    if len(content) == side * side:  # ranks of one byte, which OpenCV looks up much faster
+        table = np.frombuffer(chosen.tobytes().ljust(256), np.uint8)
+        return cv2.LUT(content.reshape(side, side), table).view(bool)
+    return chosen.take(content.view(np.uint16)).reshape(side, side)
 
 
 def _boxes(ranks: np.ndarray, count: int) -> np.ndarray:

@@ -5,6 +5,8 @@ from enum import Enum, auto
 import cv2
 import numpy as np
 
+_SQUARE = np.ones((3, 3), np.uint8)
+
 
 class Look(Enum):
     BINARY = auto()  # one value at most besides zero
@@ -39,11 +41,11 @@ def look_of(values: np.ndarray, ranks: np.ndarray) -> tuple[Look, int]:
     peak = int(values[-1])
     if np.count_nonzero(values) < 2:
         return Look.BINARY, peak
-    levels, square = ranks.astype(np.float32) if ranks.itemsize > 2 else ranks, np.ones((3, 3))
-    flat = ranks[cv2.erode(levels, square) == cv2.dilate(levels, square)]
+    levels = ranks.astype(np.float32) if ranks.itemsize > 2 else ranks
+    flat = cv2.erode(levels, _SQUARE) == cv2.dilate(levels, _SQUARE)
+    flat[:, 1:] &= ~flat[:, :-1]  # flat neighbours are equal, so the first of a run is enough
     fills_area = np.zeros(len(values), bool)
-    if flat.size:
-        fills_area[distinct(flat)] = True
+    fills_area[ranks[flat]] = True
     between = (values != 0) & (values != peak)
     count, areas, greatest = between.sum(), fills_area[between].sum(), values[between].max()
     full = 255 if peak <= 255 else 65535
