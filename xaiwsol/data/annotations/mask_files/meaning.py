@@ -7,49 +7,38 @@ import numpy as np
 
 from xaiwsol.data.annotations.mask_files.drawings import Drawing
 from xaiwsol.data.annotations.mask_files.looks import Look
-from xaiwsol.data.annotations.mask_files.values import (
-    COLOUR,
-    MaskValues,
-    Role,
-    colour_value,
-    value_name,
-)
+from xaiwsol.data.annotations.mask_files.values import COLOUR, MaskValues, Role, value_name
 from xaiwsol.errors import InputError, some
 
 _VOID = 255
-_VOID_COLOUR = colour_value(0xE0E0C0)  # index 255 of PASCAL VOC's palette
+_VOID_COLOUR = COLOUR + 0xE0E0C0  # index 255 of PASCAL VOC's palette
 
 
 class Meaning(NamedTuple):
     soft: frozenset[Look]  # the looks of the files that have soft edges
-    told: MaskValues | None
+    mask_values: MaskValues | None
     void: int | None = None
     has_classes: bool = False  # objects have several values
 
     def roles(self, drawing: Drawing) -> tuple[np.ndarray, np.ndarray]:
         """Which of the drawing's values are an object's, and which are ignored."""
-        values, soft = drawing.values, drawing.look in self.soft
-        if not (told := self.told):
+        values = drawing.values
+        soft = drawing.look in self.soft
+        if not (mask_values := self.mask_values):
             if soft:
                 return 2 * values > drawing.top, np.zeros(len(values), bool)
             return (values != 0) & (values != self.void), values == self.void
-        roles = [
-            told.role(value if not soft or told.names(value) else _nearest(value, drawing.top))
-            for value in values.tolist()
-        ]
-        return np.array([r is Role.OBJECT for r in roles]), np.array(
-            [r is Role.IGNORE for r in roles]
-        )
+        if soft:  # an unnamed value counts as the nearer of 0 and the top
+            named = list(map(mask_values.names, values.tolist()))
+            values = np.where(named, values, (2 * values > drawing.top) * drawing.top)
+        roles = np.array(list(map(mask_values.role, values.tolist())))
+        return roles == Role.OBJECT, roles == Role.IGNORE
 
 
-def _nearest(value: int, top: int) -> int:
-    return top if 2 * value > top else 0
-
-
-def meaning_of(drawings: Sequence[Drawing], told: MaskValues | None) -> Meaning:
+def meaning_of(drawings: Sequence[Drawing], mask_values: MaskValues | None) -> Meaning:
     looks = {drawing.look for drawing in drawings}
     soft = {Look.SOFT} if Look.NUMBERS in looks else {Look.SOFT, Look.RATHER_SOFT}
-    if told:
+    if mask_values:
         soft = {Look.SOFT}
     elif Look.SOFT in looks and Look.NUMBERS not in looks:
         soft |= {Look.RATHER_NUMBERS, Look.EITHER}
@@ -57,27 +46,26 @@ def meaning_of(drawings: Sequence[Drawing], told: MaskValues | None) -> Meaning:
         raise _unclear([d for d in drawings if d.look is Look.EITHER], "edges or classes")
     hard = [drawing for drawing in drawings if drawing.look not in soft]
     values = {value for drawing in hard for value in drawing.values.tolist()}
-    if told:
-        objects = [value for value in values if told.role(value) is Role.OBJECT]
-        return Meaning(frozenset(soft), told, has_classes=len(objects) > 1)
+    if mask_values:
+        objects = [value for value in values if mask_values.role(value) is Role.OBJECT]
+        return Meaning(frozenset(soft), mask_values, has_classes=len(objects) > 1)
 
     varied = [drawing for drawing in hard if len(drawing.values) > 1]
     if 2 * len(full := [d for d in varied if 0 not in d.values]) > len(varied):
         raise _unclear(full, "object or background, as none is 0")
-    if odd := [
-        d for d in hard if d.look is not Look.BINARY and (d.values[0] < 0 or d.values[-1] == 65535)
-    ]:
-        raise _unclear(odd, "objects or void")
+    numbered = [drawing for drawing in hard if drawing.look is not Look.BINARY]
+    if extreme := [d for d in numbered if d.values[0] < 0 or d.values[-1] == 65535]:
+        raise _unclear(extreme, "objects or void")
     if max(values, default=0) >= COLOUR:
         void: int | None = _VOID_COLOUR if len(values - {0}) > 1 else None
     else:
-        void = _void(hard, values, others=len(drawings) - len(hard))
+        void = _void(hard, values, soft_count=len(drawings) - len(hard))
     # Binary masks from two sources, of 1 and of 255, are no two classes.
     classes = values - {0, void} if void else values - {0, _VOID}
     return Meaning(frozenset(soft), None, void, len(classes) > 1)
 
 
-def _void(hard: Sequence[Drawing], values: set[int], others: int) -> int | None:
+def _void(hard: Sequence[Drawing], values: set[int], soft_count: int) -> int | None:
     """255 is void beside class numbers, and else the object."""
     numbers = values - {0, _VOID}
     if _VOID not in values or not numbers or 256 in values:
@@ -89,7 +77,7 @@ def _void(hard: Sequence[Drawing], values: set[int], others: int) -> int | None:
         return None
     # Tones, such as a trimap's 128, are high and far apart.
     are_classes = 254 not in numbers and max(numbers) < max(100, 4 * len(numbers))
-    if not beside or not are_classes or 2 * (alone + others) > len(hard) + others:
+    if not beside or not are_classes or 2 * (alone + soft_count) > len(hard) + soft_count:
         raise _unclear(beside + list(hard), "classes with 255 as void, or tones with 255 as object")
     return _VOID
 

@@ -14,14 +14,14 @@ from xaiwsol.data.limits import MAX_MASK_CLASSES
 from xaiwsol.errors import InputError
 from xaiwsol.threads import batched, ordered_map
 
-_WITNESSES = 64  # images from all over a set, so that a few of its masks mean what they do in it
+_SPREAD = 64  # images read from all over a set, so that a few masks mean what they do in it
 
 
 def read_mask_files(
     chosen: Sequence[Listed],
     whole_set: Sequence[Listed],
     side: int,
-    told: MaskValues | None,
+    mask_values: MaskValues | None,
     by_class: bool,
     always_numbered: bool,
 ) -> None:
@@ -30,11 +30,12 @@ def read_mask_files(
     A file is one object. With `by_class`, each value in a set of class numbers is one, and has that
     number as its label. With `always_numbered`, so has a set's only value.
     """
-    asked = [*chosen, *whole_set[:: max(1, len(whole_set) // _WITNESSES)]]
-    drawings = _read((i.file for item in asked for i in item.instances if i.file), side, told)
+    asked = [*chosen, *whole_set[:: max(1, len(whole_set) // _SPREAD)]]
+    files = (instance.file for item in asked for instance in item.instances if instance.file)
+    drawings = _read(files, side, mask_values)
     if not drawings:
         return
-    meaning = meaning_of(list(drawings.values()), told)
+    meaning = meaning_of(list(drawings.values()), mask_values)
     ignored = _read((file for item in chosen for file in item.ignore_files), side, None)
     of_ignored = meaning_of(list(ignored.values()), None)
     numbered = always_numbered or (by_class and meaning.has_classes)
@@ -49,9 +50,9 @@ def read_mask_files(
             item.ignored += (partial(drawing.bitmap, np.logical_or(*of_ignored.roles(drawing))),)
 
 
-def _read(paths: Iterable[Path], side: int, told: MaskValues | None) -> dict[Path, Drawing]:
+def _read(paths: Iterable[Path], side: int, mask_values: MaskValues | None) -> dict[Path, Drawing]:
     def read(batch: list[Path]) -> list[Drawing]:
-        return [read_drawing(path, side, told) for path in batch]
+        return [read_drawing(path, side, mask_values) for path in batch]
 
     batches = ordered_map(read, batched(dict.fromkeys(paths), 16))
     return {drawing.path: drawing for batch in batches for drawing in batch}

@@ -1,7 +1,6 @@
 """The one value that each pixel of a mask file holds: an index, an alpha, a gray or a colour."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,29 +13,30 @@ from xaiwsol.errors import InputError
 _MOST_BLENDS = 16  # colours that fill no area, in a mask with a colour for each class
 
 
-class Pixels(NamedTuple):
-    values: np.ndarray
-    are_indices: bool = False  # of a palette, and so never soft
+def holds_indices(picture: Image.Image, mask_values: MaskValues | None, path: Path) -> bool:
+    """Whether the mask's values are its palette's indices, and not the colours."""
+    if picture.mode != "P":
+        return False
+    return not mask_values.by_colour if mask_values else _has_classes(picture, path)
 
 
-def read_pixels(picture: Image.Image, told: MaskValues | None, path: Path) -> Pixels:
+def read_pixels(picture: Image.Image, mask_values: MaskValues | None, path: Path) -> np.ndarray:
     if picture.format in ("JPEG", "MPO"):
-        if told and not all(span[0] in (0, 255) or len(span) > 1 for span, _ in told.named):
+        if mask_values and not mask_values.survives_jpeg:
             raise InputError(f"{path} is a JPEG, which keeps no exact values. Save it as PNG.")
-        return Pixels(_above_half(picture))
-    if picture.mode == "P" and (not told.by_colour if told else _has_classes(picture, path)):
-        return Pixels(np.asarray(picture), are_indices=True)
+        return _above_half(picture)
     if len(picture.getbands()) == 1 and picture.mode != "P":
-        return Pixels(_whole_numbers(np.asarray(picture), path))
+        return _whole_numbers(np.asarray(picture), path)
     if not picture.has_transparency_data:
-        return Pixels(_colours(np.asarray(picture.convert("RGB")), told, path))
+        return _colours(np.asarray(picture.convert("RGB")), mask_values, path)
     pixels = np.asarray(picture.convert("RGBA"))
     colours, alpha = pixels[..., :3], pixels[..., 3]
     visible = alpha > alpha.max() // 2
     shown = visible if visible.any() else ~visible  # some tools leave the alpha at zero
-    if visible.all() or _is_drawn_on_black(colours, shown) or (told and told.by_colour):
-        return Pixels(_colours(colours * shown[..., None], told, path))
-    return Pixels(visible * np.uint8(255))
+    by_colour = mask_values and mask_values.by_colour
+    if by_colour or visible.all() or _is_drawn_on_black(colours, shown):
+        return _colours(colours * shown[..., None], mask_values, path)
+    return visible * np.uint8(255)
 
 
 def _border(pixels: np.ndarray) -> np.ndarray:
@@ -92,20 +92,19 @@ def _has_classes(picture: Image.Image, path: Path) -> bool:
 def _is_drawn_on_black(colours: np.ndarray, shown: np.ndarray) -> bool:
     """Then the colours hold the shape, whatever else is transparent."""
     black, white = (cv2.inRange(colours, np.full(3, n), np.full(3, n)) > 0 for n in (0, 255))
-    share, of_white = (black & shown).sum() / shown.sum(), (white & shown).sum() / shown.sum()
-    mostly = _border(black & shown).mean() > 0.5 or (share > 0.5 and share + of_white > 0.99)
-    return bool(mostly and share < 1)
+    blacks, whites = (black & shown).sum() / shown.sum(), (white & shown).sum() / shown.sum()
+    mostly = _border(black & shown).mean() > 0.5 or (blacks > 0.5 and blacks + whites > 0.99)
+    return bool(mostly and blacks < 1)
 
 
-def _colours(pixels: np.ndarray, told: MaskValues | None, path: Path) -> np.ndarray:
+def _colours(pixels: np.ndarray, mask_values: MaskValues | None, path: Path) -> np.ndarray:
     red, green, blue = map(np.asarray, cv2.split(pixels))
     if (grays := (red == green) & (green == blue)).all():
         return red
-    colours = (
-        red.astype(np.int64) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32) | COLOUR
-    )
+    colours = red.astype(np.int64) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32)
+    colours |= COLOUR
     np.copyto(colours, red, where=grays)
-    if told or len(distinct(colours)) <= 2:
+    if mask_values or len(distinct(colours)) <= 2:
         return colours
     brightness = np.maximum(np.maximum(red, green), blue)
     values, ranks = ranked(brightness)

@@ -1,4 +1,4 @@
-"""The values in mask files, and a user's word on which is which."""
+"""The values in mask files, and the roles that `--mask-values` gives them."""
 
 import re
 from dataclasses import dataclass
@@ -34,10 +34,11 @@ class MaskValues:
     @classmethod
     def parse(cls, text: str) -> "MaskValues":
         """From text such as `object=1,4-6,ignore=3` or `background=#ffffff`."""
-        named, role = [], None
+        named = []
+        role = None
         for word in text.lower().replace(" ", "").split(","):
             key, _, value = word.rpartition("=")
-            role = next((own for own in Role if own.value == key), None) if key else role
+            role = next((known for known in Role if known.value == key), None) if key else role
             if not role or not (span := _span(value)):
                 raise UsageError(
                     f"--mask-values cannot use '{word}'. Give object=, ignore= or background= "
@@ -50,6 +51,11 @@ class MaskValues:
             if role is not other and (both := max(first[0], second[0])) in first and both in second:
                 raise UsageError(f"--mask-values gives {value_name(both)} two meanings.")
         return cls(tuple(named), "#" in text)
+
+    @property
+    def survives_jpeg(self) -> bool:
+        """Whether it names only black, white and ranges."""
+        return all(span[0] in (0, 255) or len(span) > 1 for span, _ in self.named)
 
     def names(self, value: int) -> bool:
         return any(value in span for span, _ in self.named)
