@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from xaiwsol.data.text import column_key, read_lines, read_table
+from xaiwsol.data.text import column_key, first_among, read_lines, read_table
 from xaiwsol.errors import InputError, UsageError, some, unknown
 
 WORDNET_ID = re.compile(r"n\d{8}")
@@ -20,11 +20,12 @@ _NAME_TITLES = "name", "classname", "labelname", "displayname", "category", "cla
 
 
 def plain_name(name: str) -> str:
+    """The name in lower case, with single spaces for its underscores and white space."""
     return " ".join(name.replace("_", " ").casefold().split())
 
 
 def is_code(label: str) -> bool:
-    """A number or a WordNet id, and not a name."""
+    """Whether it is a number or a WordNet id, and not a name."""
     return label.isdecimal() or bool(WORDNET_ID.fullmatch(label))
 
 
@@ -46,7 +47,7 @@ def _unquoted(name: str) -> str:
 
 
 def _in_order(numbered: list[tuple[int, str]]) -> list[str] | None:
-    """If the numbers run from 0 or from 1."""
+    """The names by their numbers, if those run from 0 or from 1."""
     numbered = sorted(numbered)
     if [n for n, _ in numbered] in (list(range(len(numbered))), list(range(1, len(numbered) + 1))):
         return [name for _, name in numbered]
@@ -60,22 +61,21 @@ def _under_header(path: Path) -> list[str] | None:
         # Alone on a line, `label` or `class` may be a class.
         if place == 0 and keys in (["name"], ["classname"]) and len(lines) > 1:
             return [_unquoted(line.strip().rstrip(",;\t ")) for line in lines[1:]]
-        numbers, names = (
-            [t for t in known if t in keys] for known in (_NUMBER_TITLES, _NAME_TITLES)
-        )
-        if numbers and names and (titles := [t for t in names if t != numbers[0]]):
-            rows = read_table(path, {"number": numbers[:1], "name": titles[:1]})
-            found = _in_order([(row.whole(0), row.label(1)) for row in rows])
-            if not found or "" in found:
+        number = first_among(_NUMBER_TITLES, keys)
+        name = first_among([title for title in _NAME_TITLES if title != number], keys)
+        if number and name:
+            rows = read_table(path, {"number": [number], "name": [name]})
+            names = _in_order([(row.whole(0), row.label(1)) for row in rows])
+            if not names or "" in names:
                 raise InputError(f"In {path}, each number from 0 or from 1 on needs one name.")
-            return found
+            return names
     return None
 
 
 class Classes:
     def __init__(self, names: Sequence[Sequence[str]]) -> None:
         """Every name of each class, the usual one first. A class may have none."""
-        self.names = [list(own) for own in names]
+        self.names = list(map(list, names))
 
     @classmethod
     def numbered(cls, count: int) -> "Classes":
@@ -96,20 +96,17 @@ class Classes:
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
+        by_name = defaultdict(list)
         for index, names in enumerate(self.names):
-            for name in {
-                *map(
-                    plain_name, [*names, ", ".join(n for n in names if not WORDNET_ID.fullmatch(n))]
-                )
-            } - {""}:
-                found[name].append(index)
-        return dict(found)
+            joined = ", ".join(name for name in names if not WORDNET_ID.fullmatch(name))
+            for name in set(map(plain_name, [*names, joined])) - {""}:
+                by_name[name].append(index)
+        return dict(by_name)
 
     def find(self, name: str) -> list[int]:
         """The classes of that name. A class's usual name beats another's synonym."""
-        found = self._by_name.get(plain_name(name), [])
-        return [index for index in found if self.names[index][0] == name] or found
+        indices = self._by_name.get(plain_name(name), [])
+        return [index for index in indices if self.names[index][0] == name] or indices
 
     def meanings(self, label: str) -> list[int]:
         """The classes that a label may mean: by name, WordNet id or else number."""
@@ -118,13 +115,13 @@ class Classes:
         return self.find(label) or self.find(label.removeprefix("#")) or number
 
     def index(self, label: str) -> int:
-        found = self.meanings(label)
-        if not found:
+        """The one class that a label means."""
+        if not (indices := self.meanings(label)):
             if label.startswith("#"):
                 raise UsageError(
                     f"{label[1:]} is a class in the data set's own numbering, not the model's."
                 )
             raise unknown("class", label, map(self.name, range(len(self))))
-        if len(found) > 1:
-            raise UsageError(f"'{label}' may mean the classes {some(found)}. Give its number.")
-        return found[0]
+        if len(indices) > 1:
+            raise UsageError(f"'{label}' may mean the classes {some(indices)}. Give its number.")
+        return indices[0]

@@ -20,6 +20,8 @@ from xaiwsol.errors import InputError, some
 
 _MOST_BYTES = 8 * MAX_MAP_PIXELS + 2**20  # of one map's file: doubles, and a header
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError
+# Other methods unpack without bounds, whatever size the archive states.
+_COMPRESSIONS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 
 
 class Source(NamedTuple):
@@ -29,6 +31,7 @@ class Source(NamedTuple):
 
 
 def find_heatmaps(root: Path, ids: Sequence[str]) -> dict[str, Source]:
+    """Each image's file in the folder, or its member of the archive."""
     if root.is_dir():
         files = images.find_files(root, {".npy", ".npz", ".png"})
         sources = {
@@ -41,25 +44,22 @@ def find_heatmaps(root: Path, ids: Sequence[str]) -> dict[str, Source]:
     for name in sources:
         by_stem.setdefault(name[:-4], []).append(name)
     stems = Ids(by_stem)
-    found = {
-        image: [name for stem in stems.meanings(image) for name in by_stem[stem]] for image in ids
-    }
-    if missing := [image for image, names in found.items() if not names]:
+    candidates = {image: stems.meanings(image) for image in ids}
+    if missing := [image for image in candidates if not candidates[image]]:
         raise InputError(
             f"{root} has no heatmap for {some(missing)}. Name each <image id>.npy, .npz or .png."
         )
     owners: dict[str, str] = {}
-    for image, names in found.items():
+    for image in candidates:
+        names = [name for stem in candidates[image] for name in by_stem[stem]]
         # A PNG beside an array is its preview.
-        found[image] = names = [
-            name for name in names if not name.lower().endswith(".png")
-        ] or names
+        names = [name for name in names if not name.lower().endswith(".png")] or names
         if len(names) > 1 or owners.setdefault(names[0], image) != image:
             raise InputError(
                 f"In {root}, {some(names)} cannot be paired with one image alone. Name each <image "
                 "id>.npy."
             )
-    chosen = {image: sources[names[0]] for image, names in found.items()}
+    chosen = {image: sources[name] for name, image in owners.items()}
     if not root.is_dir():
         _check_unpacked_size(root, chosen.values())
     return chosen
@@ -78,11 +78,7 @@ def _check_unpacked_size(archive: Path, members: Iterable[Source]) -> None:
 def _members(file: Path | io.BytesIO, name: object) -> dict[str, Source]:
     def read(member: zipfile.ZipInfo) -> bytes:
         check_bytes(member.file_size, _MOST_BYTES, f"Unpacked, {name}: {member.filename}")
-        # Other methods unpack without bounds, whatever size the archive states.
-        if member.flag_bits & 1 or member.compress_type not in (
-            zipfile.ZIP_STORED,
-            zipfile.ZIP_DEFLATED,
-        ):
+        if member.flag_bits & 1 or member.compress_type not in _COMPRESSIONS:
             raise InputError(f"{name} is encrypted, or not compressed as NumPy does it. Unpack it.")
         try:
             with archive.open(member) as stream:
@@ -122,6 +118,7 @@ def _check_header(stream: IO[bytes], name: str) -> None:
 
 
 def decode(content: bytes, name: str) -> np.ndarray:
+    """The map in a file's bytes. The name's suffix tells their format."""
     if name.lower().endswith(".npz"):
         members = _members(io.BytesIO(content), name)
         if len(members) != 1:

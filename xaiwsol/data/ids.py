@@ -10,18 +10,10 @@ from xaiwsol.errors import some
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 )
+# The titles of a table's column of images, by preference.
 IMAGE_COLUMN = (
-    "image",
-    "filename",
-    "imagepath",
-    "imagename",
-    "file",
-    "filepath",
-    "path",
-    "photo",
-    "imageid",
-    "imageindex",
-    "id",
+    *("image", "filename", "imagepath", "imagename", "file", "filepath", "path", "photo"),
+    *("imageid", "imageindex", "id"),
 )
 
 
@@ -59,22 +51,19 @@ class Ids:
 
     def at_most_one(self, row: Row) -> str | None:
         """The image that a row's first cell names."""
-        found = self.meanings(row.cells[0])
-        if len(found) > 1:
-            raise row.error(f"'{row.cells[0]}' may mean {some(found)}; add its folder or extension")
-        return found[0] if found else None
+        written = row.cells[0]
+        if len(images := self.meanings(written)) > 1:
+            raise row.error(f"'{written}' may mean {some(images)}; add its folder or extension")
+        return images[0] if images else None
 
     def meanings(self, written: str) -> list[str]:
         """The images that it may mean. Folders that both sides name must agree."""
         written = clean_id(written)
         if written in self.known:
             return [written]
-        whole, endings = self._loose
         key = without_suffix(written).casefold().lstrip("/")
-        found = (
-            whole.get(key)
-            or endings.get(key)
-            or next((whole[e] for e in _endings(key) if e in whole), [])
-        )
+        whole, endings = self._loose
+        shortened = (whole[ending] for ending in _endings(key) if ending in whole)
+        images = whole.get(key) or endings.get(key) or next(shortened, [])
         name = written.rpartition("/")[2]
-        return [image for image in found if image.rpartition("/")[2] == name] or found
+        return [image for image in images if image.rpartition("/")[2] == name] or images

@@ -32,13 +32,13 @@ def find_files(root: Path, suffixes: Collection[str] = PHOTO_SUFFIXES) -> dict[s
     """The files below `root` by their ids, sorted. Hidden ones are passed over."""
     if root.is_file():
         return {clean_id(root.name): root}
-    found = {}
+    files = {}
     for folder, names in walk(root):
         prefix = folder.relative_to(root).as_posix()
         for name in names:
             if name[name.rfind(".") :].lower() in suffixes:
-                found[clean_id(f"{prefix}/{name}")] = folder / name
-    return dict(sorted(found.items()))
+                files[clean_id(f"{prefix}/{name}")] = folder / name
+    return dict(sorted(files.items()))
 
 
 def _photos_in(root: Path, apart_from: Path | None) -> dict[str, Path]:
@@ -60,19 +60,19 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
     files = _photos_in(root, apart_from)
     known = Ids(files)
     for image in ids:
-        if image not in paths and (found := known.meanings(image)):
-            if len(found) > 1:
+        if image not in paths and (names := known.meanings(image)):
+            if len(names) > 1:
                 raise InputError(
-                    f"In {root}, '{image}' may mean {some(found)}. Name the folder of just these "
+                    f"In {root}, '{image}' may mean {some(names)}. Name the folder of just these "
                     "photos."
                 )
-            paths[image] = files[found[0]]
+            paths[image] = files[names[0]]
     # `a/1.jpg` and `b/1.jpg` are two images, even where the folder holds only a `1.jpg`.
-    folders: dict[Path, set[str]] = {}
+    folders_of: dict[Path, set[str]] = {}
     for image, path in paths.items():
-        own = folders.setdefault(path, set())
-        own.add(f"/{image.rpartition('/')[0].casefold()}".rstrip("/"))
-        if not all(max(own, key=len).endswith(folder) for folder in own):
+        folders = folders_of.setdefault(path, set())
+        folders.add(f"/{image.rpartition('/')[0].casefold()}".rstrip("/"))
+        if not all(max(folders, key=len).endswith(folder) for folder in folders):
             raise InputError(
                 f"Ids in several folders, such as {image}, all lead to {path}. Name the folder "
                 "above them."
@@ -82,13 +82,15 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
 
 def pair_given(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:
     """As `pair`, for a few photos of a large set. The folders above `root` tell ids apart."""
-    known, own = Ids(ids), set()
+    known = Ids(ids)
+    present = set()
     for name, path in _photos_in(root, apart_from).items():
-        own.update(known.meanings(path.resolve().as_posix()) or known.meanings(name))
-    return pair([image for image in ids if image in own], root, apart_from)
+        present.update(known.meanings(path.resolve().as_posix()) or known.meanings(name))
+    return pair([image for image in ids if image in present], root, apart_from)
 
 
 def locate(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:
+    """As `pair`, but every id must have a photo."""
     paths = pair(ids := list(dict.fromkeys(ids)), root, apart_from)
     if missing := [image for image in ids if image not in paths]:
         raise InputError(
@@ -104,6 +106,7 @@ def checksum(content: bytes) -> int:
 
 @contextmanager
 def opened(source: Path | io.BytesIO, name: object) -> Iterator[Image.Image]:
+    """Open a picture within the pixel limit. Faults in reading it become errors that name it."""
     try:
         # Given a path, Pillow maps an uncompressed TIFF into memory at its turned size.
         with (
@@ -135,7 +138,8 @@ def load(path: Path, tones: Tones | None = None) -> Image.Image:
 
 def header(path: Path) -> Header:
     with opened(path, path) as photo:
-        turn, stored = turn_of(photo), photo.size
+        turn = turn_of(photo)
+        stored = photo.size
         if tags := getattr(photo, "tag_v2", None):  # Pillow may give a TIFF's size already turned
             stored = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
         return Header(turn.size(stored), turn)

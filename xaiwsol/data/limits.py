@@ -21,12 +21,8 @@ MAX_RUNS = 10_000_000  # in one object's run lengths
 
 def check_bytes(count: int, most: int, name: object) -> None:
     if count > most:
-        limit = next(
-            f"{most >> bits} {unit}"
-            for bits, unit in ((30, "GB"), (20, "MB"), (10, "kB"))
-            if most >> bits
-        )
-        raise InputError(f"{name} is larger than the limit of {limit}.")
+        bits, unit = (30, "GB") if most >> 30 else (20, "MB") if most >> 20 else (10, "kB")
+        raise InputError(f"{name} is larger than the limit of {most >> bits} {unit}.")
 
 
 def check_pixels(size: Size, name: object, most: int = MAX_PIXELS) -> None:

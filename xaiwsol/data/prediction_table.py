@@ -7,7 +7,7 @@ from pathlib import Path
 
 from xaiwsol.data.classes import WORDNET_ID, is_code, plain_name
 from xaiwsol.data.ids import IMAGE_COLUMN, Ids, names_a_photo
-from xaiwsol.data.text import HEADER_ROWS, Row, column_key, read_rows, read_table
+from xaiwsol.data.text import HEADER_ROWS, Row, first_among, read_rows, read_table
 from xaiwsol.errors import some
 
 _CLASS = "(?:label|class|category|name|id|idx|index|wnid|synset)"
@@ -20,16 +20,16 @@ _BARE_TITLE = re.compile(rf"(?:label|class|category){_CLASS}?(?:s|es)?(\d{{0,4}}
 
 
 def class_key(name: str) -> str:
-    """The same for every spelling of a class."""
+    """A key that all spellings of a class share."""
     return (name.lstrip("0") or "0") if name.isdecimal() else plain_name(name)
 
 
 def prediction_rows(path: Path, ids: Ids, labels: Collection[str]) -> list[Row]:
-    """With the image first, and then its guesses."""
+    """The table's rows, each with the image first and then its guesses."""
     rows = read_rows(path)
     for header in rows[:HEADER_ROWS]:
-        keys = list(map(column_key, header.cells))
-        image = next((title for title in IMAGE_COLUMN if title in keys), None)
+        keys = header.keys
+        image = first_among(IMAGE_COLUMN, keys)
         if image is None and ids.meanings(header.cells[0]):
             break
         if len(keys) > 1 and (series := _series(keys, image or keys[0])):
@@ -41,11 +41,11 @@ def prediction_rows(path: Path, ids: Ids, labels: Collection[str]) -> list[Row]:
 
 def _series(keys: Sequence[str], image: str) -> list[list[str]]:
     """The titles of each run of ranked columns. `label` is a guess only where nothing else is."""
-    others = [key for key in keys if key and key != image]
-    matches = [match for key in others if (match := _TITLE.fullmatch(key))]
+    titles = [key for key in keys if key and key != image]
+    matches = [match for title in titles if (match := _TITLE.fullmatch(title))]
     if not matches and image in IMAGE_COLUMN:
-        matches = [match for key in others if (match := _BARE_TITLE.fullmatch(key))]
-        matches = matches if len(matches) == len(others) else []
+        matches = [match for title in titles if (match := _BARE_TITLE.fullmatch(title))]
+        matches = matches if len(matches) == len(titles) else []
     ranked = defaultdict(list)
     for match in sorted(matches, key=lambda match: int(match[1] or match[2] or 0)):
         ranked[re.sub(r"\d+", "#", match[0])].append(match[0])
@@ -74,13 +74,14 @@ def _only_table(tables: list[list[Row]], header: Row, labels: Collection[str]) -
     """Of columns such as pred_id and pred_name, the ones that are written as the labels are."""
     if len(tables) == 1:
         return tables[0]
-    firsts = [[class_key(_cells(row)[0]) for row in table] for table in tables]
-    alike = [
-        (own, t) for own, t in zip(firsts, tables, strict=True) if any(g in labels for g in own)
-    ]
-    if not alike or any(own != alike[0][0] for own, _ in alike):
+    alike = [table for table in tables if any(key in labels for key in _first_guesses(table))]
+    if len(set(map(_first_guesses, alike))) != 1:
         raise header.error("several columns may be the prediction; keep those of one model")
-    return max((table for _, table in alike), key=lambda table: len(_cells(table[0])))
+    return max(alike, key=lambda table: len(_cells(table[0])))
+
+
+def _first_guesses(table: list[Row]) -> tuple[str, ...]:
+    return tuple(class_key(_cells(row)[0]) for row in table)
 
 
 def _check_has_no_header(rows: Sequence[Row], ids: Ids, labels: Collection[str]) -> None:
@@ -89,9 +90,9 @@ def _check_has_no_header(rows: Sequence[Row], ids: Ids, labels: Collection[str])
         if ids.meanings(row.cells[0]) or names_a_photo(row.cells[0]):
             break
         elsewhere = {class_key(cell) for other in wide[number + 1 :][:1000] for cell in other.cells}
-        if set(map(column_key, row.cells)).intersection(IMAGE_COLUMN) or not any(
-            is_code(key) or key in labels or key in elsewhere for key in map(class_key, _cells(row))
-        ):
+        guesses = map(class_key, _cells(row))
+        has_class = any(is_code(key) or key in labels or key in elsewhere for key in guesses)
+        if first_among(IMAGE_COLUMN, row.keys) or not has_class:
             raise row.error(
                 f"the titles {some(row.cells, 6)} do not say which column is the prediction; title "
                 "the columns image,top1,top2 and so on"
@@ -120,6 +121,7 @@ def _cells(row: Row) -> list[str]:
 
 
 def guesses_in(row: Row) -> list[str]:
+    """The row's first five classes, as written."""
     guesses = _cells(row)
     for column, guess in enumerate(guesses):
         if row._replace(cells=guesses).is_spreadsheet_error(column):

@@ -21,8 +21,8 @@ class Predictions(NamedTuple):
 def read_predictions(path: Path, samples: Sequence[Sample]) -> Predictions:
     written = {label for sample in samples for label in sample.labels} - {""}
     labels = {label.removeprefix("#") for label in written}
-    guesses = read_guesses(path, [sample.image for sample in samples], labels)
-    guessed = {guess for own in guesses.values() for guess in own}
+    guesses = _read_guesses(path, [sample.image for sample in samples], labels)
+    guessed = {guess for ranking in guesses.values() for guess in ranking}
     if set(map(class_key, guessed)).isdisjoint(map(class_key, labels)):
         raise InputError(
             f"No class in {path} ({some(sorted(guessed))}) is among the labels "
@@ -33,10 +33,8 @@ def read_predictions(path: Path, samples: Sequence[Sample]) -> Predictions:
     # These predictions are of the same data set, so its own numbering holds for them.
     classes = Classes([[name, f"#{name}"] for name in names.values()])
     number = {key: index for index, key in enumerate(names)}
-    return Predictions(
-        classes,
-        {image: [number[class_key(guess)] for guess in own] for image, own in guesses.items()},
-    )
+    ranked = {image: [number[class_key(guess)] for guess in guesses[image]] for image in guesses}
+    return Predictions(classes, ranked)
 
 
 def _kind(name: str) -> str:
@@ -62,29 +60,27 @@ def _check_labels(path: Path, labels: Collection[str], guessed: Collection[str])
         )
 
 
-def read_guesses(
-    path: Path, images: Sequence[str], labels: Collection[str] = ()
-) -> dict[str, list[str]]:
+def _read_guesses(path: Path, images: list[str], labels: set[str]) -> dict[str, list[str]]:
     """Up to five classes for each image, as written."""
-    ids, keys, kind = Ids(images), set(map(class_key, labels)), _only_kind(labels)
-    found: dict[str, list[str]] = {}
-    rows = [
-        (image, row) for row in prediction_rows(path, ids, keys) if (image := ids.at_most_one(row))
-    ]
+    ids = Ids(images)
+    keys = set(map(class_key, labels))
+    table = prediction_rows(path, ids, keys)
+    rows = [(image, row) for row in table if (image := ids.at_most_one(row))]
+    kind = _only_kind(labels)
     # Guesses that are all of another kind need --labels, which is said later.
     kind = kind if any(_kind(guesses_in(row)[0]) == kind for _, row in rows) else ""
+    by_image: dict[str, list[str]] = {}
     for image, row in rows:
         guesses = guesses_in(row)
         for guess in guesses:
-            if class_key(guess) not in keys and (
-                (kind and _kind(guess) != kind) or guess.lower() in _NO_VALUE
-            ):
+            is_stray = (kind and _kind(guess) != kind) or guess.lower() in _NO_VALUE
+            if is_stray and class_key(guess) not in keys:
                 raise row.error(f"'{guess}' is no class{f' among {kind}' if kind else ''}")
-        if found.setdefault(image, guesses) != guesses:
+        if by_image.setdefault(image, guesses) != guesses:
             raise row.error(f"{image} already has other predictions")
-    if missing := [image for image in images if image not in found]:
+    if missing := [image for image in images if image not in by_image]:
         raise InputError(
             f"{path} has no predictions for {some(missing)}. Give each image a row, under a header "
             "such as image,top1."
         )
-    return found
+    return by_image

@@ -1,5 +1,6 @@
 """Synthetic scenes whose boxes are known by construction, from photos that scikit-image ships."""
 
+from collections import defaultdict
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -21,16 +22,10 @@ def write_scenes(folder: Path, count: int) -> None:
         ("motorcycle", data.stereo_motorcycle()[0], (110, 70, 690, 450), 665),
         ("rocket", data.rocket(), (240, 110, 400, 420), 657),
     ]
-    textures = [
-        Image.fromarray(t).convert("RGB") for t in (data.grass(), data.gravel(), data.brick())
-    ]
+    grounds = data.grass(), data.gravel(), data.brick()
+    textures = [Image.fromarray(ground).convert("RGB") for ground in grounds]
     random = np.random.default_rng(0)
-    lines: dict[str, list[str]] = {
-        "image_ids": [],
-        "image_sizes": [],
-        "class_labels": [],
-        "localization": [],
-    }
+    lines = defaultdict(list)
     pairs = islice(zip(cycle(objects), cycle(textures)), count)
     for number, ((name, pixels, crop, label), texture) in enumerate(pairs):
         cutout = Image.fromarray(pixels).crop(crop)
@@ -38,11 +33,9 @@ def write_scenes(folder: Path, count: int) -> None:
         cutout.thumbnail((WIDTH * share, HEIGHT * share))
         # Towards a corner, so that a map which only marks the centre misses.
         room = np.array([WIDTH - cutout.width, HEIGHT - cutout.height])
-        x, y = (
-            (room * abs(random.integers(0, 2, 2) - random.uniform(0.03, 0.2, 2)))
-            .astype(int)
-            .tolist()
-        )
+        offset = abs(random.integers(0, 2, 2) - random.uniform(0.03, 0.2, 2))
+        x, y = (room * offset).astype(int).tolist()
+        right, bottom = x + cutout.width - 1, y + cutout.height - 1
         scene = texture.crop((0, 0, WIDTH, HEIGHT))
         scene.paste(cutout, (x, y))
         image = f"{number:03}-{name}.png"
@@ -51,8 +44,6 @@ def write_scenes(folder: Path, count: int) -> None:
         lines["image_ids"].append(image)
         lines["image_sizes"].append(f"{image},{WIDTH},{HEIGHT}")
         lines["class_labels"].append(f"{image},{label}")
-        lines["localization"].append(
-            f"{image},{x},{y},{x + cutout.width - 1},{y + cutout.height - 1}"
-        )
+        lines["localization"].append(f"{image},{x},{y},{right},{bottom}")
     for name, rows in lines.items():
         write_text(folder / "metadata" / f"{name}.txt", "\n".join(rows) + "\n")

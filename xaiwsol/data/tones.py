@@ -13,7 +13,7 @@ _OVERSHOOT = 0.1  # that resampling or sharpening leaves in floats
 
 
 class UnknownRangeError(InputError):
-    """It is true of a whole set, so it stops a command where another bad photo would not."""
+    """A deep photo's range is unknown. That holds for its whole set, so it stops a command."""
 
     def __init__(self, name: object, low: float, peak: float) -> None:
         self.own_range = low, max(peak, low + 1e-6)
@@ -77,7 +77,8 @@ def _deep_colours(photo: Image.Image, tones: Tones | None, name: object) -> Imag
     """Pillow keeps the upper 8 of 16 bits, which serves only a photo that uses them."""
     import cv2
 
-    content, stated = _file_bytes(photo), _stated(photo)
+    content = _file_bytes(photo)
+    stated = _stated(photo)
     if not tones and np.asarray(photo)[..., :3].max() >= 64:
         return photo
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)

@@ -13,7 +13,8 @@ def is_hidden(name: str) -> bool:
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder once, by the path with the fewest links, with the names of its visible files."""
     seen: set[Path] = set()
-    starts, top = deque([root]), root.resolve()
+    starts = deque([root])
+    top = root.resolve()
     while starts:
         for folder, subfolders, names in os.walk(starts.popleft()):
             base, real = Path(folder), Path(folder).resolve()
