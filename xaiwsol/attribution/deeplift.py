@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from xaiwsol.attribution.max_pools import MaxPoolRule
-from xaiwsol.attribution.operations import Kind, autograd_pullback, kind
+from xaiwsol.attribution.operations import Gradients, Kind, autograd_pullback, kind, only
 from xaiwsol.attribution.program import Program, Step, Values
-from xaiwsol.attribution.rules import Gradient, Gradients, Plain, Readout, only, undefined
+from xaiwsol.attribution.rules import Gradient, Plain, Readout, unknown_operation
 
 ImageAxes = Callable[[], Mapping[int, int]]  # by value; found only if a rule asks for them
 _PATH_STEPS = 16
@@ -42,25 +42,25 @@ class DeepLift(Gradient):
         self.pools: dict[int, MaxPoolRule] = {}  # likewise
         self.axes: dict[tuple[int, int], list[int]] = {}  # by the step's output and the value
         for step in steps:
-            own = step.outputs[0]
+            key = step.outputs[0]
             if kind(step) is Kind.RELU:
                 before = _once(baseline[step.inputs[0]])
                 tiny = torch.finfo(before.dtype).tiny  # 0 / 0 is to be 0, as in the gradient
-                self.constants[own] = before.relu(), before.abs() + tiny
+                self.constants[key] = before.relu(), before.abs() + tiny
             elif kind(step) in (Kind.RECTIFIER, Kind.POINTWISE):
-                self.constants[own] = _pointwise_constants(step, _once(baseline[step.inputs[0]]))
+                self.constants[key] = _pointwise_constants(step, _once(baseline[step.inputs[0]]))
             elif kind(step) is Kind.MAX_POOL:
-                self.pools[own] = MaxPoolRule(step, _once(baseline[step.inputs[0]]))
+                self.pools[key] = MaxPoolRule(step, _once(baseline[step.inputs[0]]))
             elif kind(step) is not Kind.LINEAR:
                 for value in self.reads(step):
                     self.baseline[value] = baseline[value]
                     if kind(step) is Kind.MIXING:
                         rank = baseline[value].ndim
-                        self.axes[own, value] = _mixed_axes(step, value, rank, image_axes)
+                        self.axes[key, value] = _mixed_axes(step, value, rank, image_axes)
 
     @classmethod
     def refusal(cls, program: Program, steps: list[Step]) -> str | None:
-        return undefined("DeepLIFT", steps)
+        return unknown_operation("DeepLIFT", steps)
 
     @staticmethod
     def reads(step: Step) -> tuple[int, ...]:
@@ -75,21 +75,22 @@ class DeepLift(Gradient):
         return replace(step, function=lambda **given: step.function(**given).nan_to_num(0, 0, 0))
 
     def cross(self, step: Step, values: Values, gradients: Gradients, plain: Plain) -> Gradients:
-        own = kind(step)
-        if own is Kind.LINEAR:
+        step_kind = kind(step)
+        if step_kind is Kind.LINEAR:
             return plain()(gradients)
-        x, gradient = values[step.inputs[0]], only(gradients)
-        if own is Kind.RELU:
+        x = values[step.inputs[0]]
+        gradient = only(gradients)
+        if step_kind is Kind.RELU:
             # (relu(x) - relu(b)) / (x - b) equals (relu(x) + relu(b)) / (|x| + |b|), which needs
             # no case for x = b.
             positive, size = self.constants[step.outputs[0]]
             return [x.relu().add_(positive).div_(x.abs().add_(size)).mul_(gradient)]
-        if own in (Kind.RECTIFIER, Kind.POINTWISE):
+        if step_kind in (Kind.RECTIFIER, Kind.POINTWISE):
             before, after, tangent, small = self.constants[step.outputs[0]]
             change = x - before
             slope = (values[step.outputs[0]] - after).div_(change)
             return [torch.where(change.abs_() <= small, tangent, slope).mul_(gradient)]
-        if own is Kind.MAX_POOL:
+        if step_kind is Kind.MAX_POOL:
             pool = self.pools[step.outputs[0]]
             return plain()(gradients) if pool.is_plain else [pool.multipliers(x, gradient)]
         return self._at_midpoint(step, values, gradients)
@@ -109,10 +110,10 @@ class DeepLift(Gradient):
         if kind(step) is Kind.PRODUCT:
             return slopes
 
-        def terms(numbers: Sequence[int], own: Gradients) -> dict[int, _Term]:
+        def terms(numbers: Sequence[int], their_slopes: Gradients) -> dict[int, _Term]:
             return {
                 v: _Term(slope, both[v][1] - both[v][0], self.axes[step.outputs[0], v])
-                for v, slope in zip(numbers, own, strict=True)
+                for v, slope in zip(numbers, their_slopes, strict=True)
                 if slope is not None
             }
 
@@ -122,7 +123,8 @@ class DeepLift(Gradient):
 
     def through_readout(self, readout: Readout, logits: Tensor, gradient: Tensor) -> Tensor:
         """The mean gradient on the line from the baseline's logits, corrected to keep the sum."""
-        change, slope = logits - self.logits, torch.zeros_like(logits)
+        change = logits - self.logits
+        slope = torch.zeros_like(logits)
         for step in range(_PATH_STEPS):
             point = self.logits + (step + 0.5) / _PATH_STEPS * change
             slope += super().through_readout(readout, point, gradient) / _PATH_STEPS
@@ -155,14 +157,14 @@ def _conserving(inputs: Sequence[_Term], outputs: Sequence[_Term]) -> list[Tenso
     def added(parts: Sequence[Tensor]) -> Tensor:
         return torch.stack([part.flatten() for part in parts]).sum(0)
 
-    paid, owed = ([t.total(t.slope * t.change) for t in terms] for terms in (inputs, outputs))
+    sums, wanted = ([t.total(t.slope * t.change) for t in terms] for terms in (inputs, outputs))
     length = added([term.total(term.change.square()) for term in inputs])
     # Where next to nothing changed, the shortfall is rounding noise.
     moved = length > torch.finfo(length.dtype).eps
-    rate = torch.where(moved, (added(owed) - added(paid)) / length, 0)
+    rate = torch.where(moved, (added(wanted) - added(sums)) / length, 0)
     return [
         torch.addcmul(term.slope, rate.reshape(part.shape), term.change)
-        for term, part in zip(inputs, paid, strict=True)
+        for term, part in zip(inputs, sums, strict=True)
     ]
 
 

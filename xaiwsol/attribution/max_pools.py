@@ -17,7 +17,8 @@ class MaxPoolRule:
     def __init__(self, step: Step, baseline: Tensor) -> None:
         name = step.name.removesuffix("_with_indices")
         self._pool = getattr(torch.ops.aten, name if "adaptive" in name else f"{name}_with_indices")
-        self._arguments, self._axis = step.arguments, -int(name[-2])  # as in "2d"
+        self._arguments = step.arguments
+        self._axis = -int(name[-2])  # as in "2d"
         flat = baseline.flatten(self._axis)
         self.is_plain = bool((flat == flat[..., :1]).all())  # the rule is then the gradient
         if not self.is_plain:
@@ -25,12 +26,14 @@ class MaxPoolRule:
             self._before, self._old_place = self._maxima(self._baseline.reshape(baseline.shape))
 
     def _maxima(self, tensor: Tensor) -> list[Tensor]:
-        found = self._pool(**self._arguments | {"self": tensor})
-        return [part.flatten(self._axis) for part in found]
+        """Each window's maximum, and its place."""
+        outputs = self._pool(**self._arguments | {"self": tensor})
+        return [output.flatten(self._axis) for output in outputs]
 
     def multipliers(self, image: Tensor, gradient: Tensor) -> Tensor:
         after, place = self._maxima(image)
-        flat, before = image.flatten(self._axis), self._before
+        flat = image.flatten(self._axis)
+        before = self._before
         moved = (after < before) & (self._baseline.expand_as(flat).gather(-1, place) < before)
         place = torch.where(moved, self._old_place, place)
         change = flat - self._baseline

@@ -14,6 +14,7 @@ from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.models.precision import copied, unrounded
 
 _UNSQUASH = {"softmax": torch.log, "log_softmax": lambda z: z, "sigmoid": torch.logit}
+_POOLING = "kernel_size", "padding", "ceil_mode", "count_include_pad"
 
 
 class Scores(nn.Module):
@@ -21,10 +22,12 @@ class Scores(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self.model, self.readout = copied(setup.module).eval(), setup.readout
+        self.model = copied(setup.module).eval()
+        self.readout = setup.readout
         for part in self.model.modules():
             if isinstance(part, nn.RNNBase):  # cuDNN has their gradient only in training
-                part.dropout, part.training = 0.0, True
+                part.dropout = 0.0
+                part.training = True
         self.squash = record(setup.module, setup.example[:1]).squash
 
     def forward(self, images: Tensor) -> Tensor:
@@ -42,7 +45,8 @@ class Layered(nn.Module):
 
     def __init__(self, setup: Setup, summing: Callable[[], nn.Module] | None = None) -> None:
         super().__init__()
-        self.readout, self.parts = setup.readout, nn.ModuleList()
+        self.readout = setup.readout
+        self.parts = nn.ModuleList()
         with torch.no_grad():
             program = fold_batch_norms(record(setup.module, setup.example), set())
         self.output = program.output
@@ -64,11 +68,8 @@ class Layered(nn.Module):
             part = _weighted(step.name, given)
         elif step.name == "add" and summing and len(step.inputs) == 2:
             self.parts.append(total := summing())
-            return replace(
-                step,
-                function=lambda x: total(torch.stack(x, -1)),
-                arguments={"x": list(map(Value, step.inputs))},
-            )
+            operands = {"x": list(map(Value, step.inputs))}
+            return replace(step, function=lambda x: total(torch.stack(x, -1)), arguments=operands)
         else:
             return replace(step, arguments=given)
         self.parts.append(part)
@@ -77,9 +78,6 @@ class Layered(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         logits = execute(self.steps, {INPUT: images}, {self.output})[self.output]
         return self.readout(logits) if self.readout else logits
-
-
-_POOLING = "kernel_size", "padding", "ceil_mode", "count_include_pad"
 
 
 def _weighted(name: str, given: dict[str, Any]) -> nn.Module:

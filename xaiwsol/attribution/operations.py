@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -52,30 +52,30 @@ _LINEAR_IN = {
     "batch_norm": {"input"},
     "where": {"self", "other"},
     "grid_sampler": {"input"},
-    **{
-        name: {"self"}
-        for name in ("div", "masked_fill", "index", "index_select", "gather", "repeat_interleave")
-    },
+    **{name: {"self"} for name in ("div", "masked_fill", "repeat_interleave")},
+    **{name: {"self"} for name in ("index", "index_select", "gather")},
 }
 _RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
 
 
 def kind(step: Step) -> Kind:
-    found, varying = _KIND_OF.get(step.name, Kind.UNKNOWN), step.varying
-    if step.name in _LINEAR_IN and _LINEAR_IN[step.name].issuperset(varying):
+    """The step's kind, by its operation and by which of its arguments depend on the image."""
+    usual = _KIND_OF.get(step.name, Kind.UNKNOWN)
+    if step.name in _LINEAR_IN and _LINEAR_IN[step.name].issuperset(step.varying):
         return Kind.UNKNOWN if step.arguments.get("training") else Kind.LINEAR
-    if found is Kind.PRODUCT and len(varying) == 1:
+    if usual is Kind.PRODUCT and len(step.varying) == 1:
         return Kind.LINEAR
-    if step.name == "einsum" and len(varying) > 2:  # halfway is exact only for two factors
+    if step.name == "einsum" and len(step.varying) > 2:  # halfway is exact only for two factors
         return Kind.MIXING
-    if found in (Kind.RECTIFIER, Kind.POINTWISE) and varying != ("self",):
+    if usual in (Kind.RECTIFIER, Kind.POINTWISE) and step.varying != ("self",):
         return Kind.UNKNOWN
-    return found
+    return usual
 
 
 def final_bias(program: Program) -> Tensor | None:
-    """The bias of the layer that gives the logits, if a linear one with a bias does."""
-    value, classes = program.output, program.shapes[program.output][1]
+    """The final layer's bias, if a linear layer with one gives the logits."""
+    value = program.output
+    _, classes = program.shapes[value]
     for step in reversed(program.steps):
         if value not in step.outputs:
             continue
@@ -86,33 +86,34 @@ def final_bias(program: Program) -> Tensor | None:
     return None
 
 
+Gradients = Sequence[Tensor | None]
 # From the gradients of a step's outputs to those of its inputs.
-Pullback = Callable[[Sequence[Tensor | None]], Sequence[Tensor | None]]
+Pullback = Callable[[Gradients], Gradients]
+
+
+def only(gradients: Gradients) -> Tensor:
+    """The gradient of a step that has one output."""
+    return cast(Tensor, gradients[0])
 
 
 def fixed_pullback(step: Step, program: Program) -> Pullback | None:
     """The pullback of the common linear steps, which needs nothing from the forward pass."""
-    arguments, shape = step.arguments, program.shapes[step.inputs[0]]
     if kind(step) is not Kind.LINEAR:
         return None
-    if (
-        step.name == "add"
-        and arguments["alpha"] == 1
-        and arguments["self"] is not arguments["other"]
-    ):
-        operands = [a.number for a in arguments.values() if isinstance(a, Value)]
-        if all(program.shapes[v] == program.shapes[step.outputs[0]] for v in operands) and len(
-            operands
-        ) == len(step.inputs):
-            return lambda gradients: [gradients[0]] * len(operands)
+    arguments = step.arguments
+    shapes = [program.shapes[value] for value in step.inputs]
+    shape = shapes[0]
+    if step.name == "add" and arguments["alpha"] == 1 and len(step.varying) == len(shapes):
+        broadcasts = set(shapes) != {program.shapes[step.outputs[0]]}
+        return None if broadcasts else lambda gradients: [gradients[0]] * len(shapes)
     if step.name == "cat" and list(map(Value, step.inputs)) == arguments["tensors"]:
-        sizes = [program.shapes[value][arguments["dim"]] for value in step.inputs]
-        return lambda gradients: cast(Tensor, gradients[0]).split(sizes, arguments["dim"])
+        sizes = [part[arguments["dim"]] for part in shapes]
+        return lambda gradients: only(gradients).split(sizes, arguments["dim"])
     if step.name == "permute":
         back = sorted(range(len(shape)), key=lambda axis: arguments["dims"][axis] % len(shape))
-        return lambda gradients: [cast(Tensor, gradients[0]).permute(back)]
+        return lambda gradients: [only(gradients).permute(back)]
     if step.name in ("reshape", "flatten", "squeeze", "unsqueeze"):
-        return lambda gradients: [cast(Tensor, gradients[0]).reshape(shape)]
+        return lambda gradients: [only(gradients).reshape(shape)]
     if not isinstance(arguments.get("input"), Value):
         return None
     if step.name == "affine":
@@ -120,28 +121,24 @@ def fixed_pullback(step: Step, program: Program) -> Pullback | None:
     if step.name == "linear":
         return lambda gradients: [gradients[0] @ arguments["weight"]]
     if step.name == "conv2d" and not isinstance(arguments["padding"], str):
-        weight = arguments["weight"]
-        geometry = [per_axis(arguments[key]) for key in ("stride", "padding", "dilation")]
-        only_input = [True, False, False]
-
-        def conv_pullback(gradients: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
-            unread = torch.empty(
-                shape, dtype=weight.dtype, device=weight.device, memory_format=torch.channels_last
-            )
-            return torch.ops.aten.convolution_backward(
-                gradients[0],
-                unread,
-                weight,
-                None,
-                *geometry,
-                False,
-                [0, 0],
-                arguments["groups"],
-                only_input,
-            )[:1]
-
-        return conv_pullback
+        return _conv_pullback(arguments, shape)
     return None
+
+
+def _conv_pullback(arguments: dict[str, Any], shape: torch.Size) -> Pullback:
+    weight = arguments["weight"]
+    geometry = [per_axis(arguments[key]) for key in ("stride", "padding", "dilation")]
+    only_input = [True, False, False]
+    # No bias, not transposed and no output padding.
+    options = None, *geometry, False, [0, 0], arguments["groups"], only_input
+
+    def pullback(gradients: Gradients) -> Gradients:
+        unread = torch.empty(
+            shape, dtype=weight.dtype, device=weight.device, memory_format=torch.channels_last
+        )
+        return torch.ops.aten.convolution_backward(gradients[0], unread, weight, *options)[:1]
+
+    return pullback
 
 
 def differentiable(step: Step) -> Step:
@@ -160,19 +157,15 @@ def autograd_pullback(step: Step, values: Values) -> Pullback:
     with torch.enable_grad():
         outputs = differentiable(step).run(inputs)
 
-    def pullback(gradients: Sequence[Tensor | None]) -> Sequence[Tensor | None]:
-        live = [
-            (y, g)
-            for y, g in zip(outputs, gradients, strict=True)
-            if g is not None and y.requires_grad
-        ]
+    def pullback(gradients: Gradients) -> Gradients:
+        pairs = zip(outputs, gradients, strict=True)
+        live = [(y, gradient) for y, gradient in pairs if gradient is not None and y.requires_grad]
         if not live:
             return [None] * len(inputs)
         sources = [tensor for tensor in inputs.values() if tensor.requires_grad]
         ends, seeds = zip(*live, strict=True)
-        found = iter(
-            torch.autograd.grad(ends, sources, seeds, retain_graph=True, allow_unused=True)
-        )
-        return [next(found) if tensor.requires_grad else None for tensor in inputs.values()]
+        slopes = torch.autograd.grad(ends, sources, seeds, retain_graph=True, allow_unused=True)
+        by_source = dict(zip(sources, slopes, strict=True))
+        return list(map(by_source.get, inputs.values()))
 
     return pullback

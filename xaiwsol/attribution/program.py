@@ -27,14 +27,8 @@ _CLAMPS = {"clamp", "clamp_min", "clip"}
 _NORMS = {"norm", "linalg_norm", "linalg_vector_norm", "frobenius_norm"}
 _RESHAPES = {"reshape", "flatten", "squeeze"}
 _SHAPE_ONLY = {
-    "new_zeros",
-    "new_ones",
-    "new_full",
-    "new_empty",
-    "zeros_like",
-    "ones_like",
-    "full_like",
-    "empty_like",
+    *("new_zeros", "new_ones", "new_full", "new_empty"),
+    *("zeros_like", "ones_like", "full_like", "empty_like"),
 }
 
 
@@ -56,23 +50,16 @@ class Step:
 
     @cached_property
     def inputs(self) -> tuple[int, ...]:
-        found: dict[int, None] = {}
-        replaced(self.arguments, Value, lambda value: found.setdefault(value.number))
-        return tuple(found)
+        return tuple(dict.fromkeys(value.number for value in _items(self.arguments, Value)))
 
     @cached_property
     def varying(self) -> tuple[str, ...]:
         """The arguments that depend on the input, each named once for every such tensor in it."""
-        return tuple(
-            name
-            for name, argument in self.arguments.items()
-            for item in (argument if isinstance(argument, list) else [argument])
-            if isinstance(item, Value)
-        )
+        return tuple(name for name in self.arguments for _ in _items(self.arguments[name], Value))
 
     def run(self, values: Mapping[int, Tensor]) -> list[Tensor]:
         arguments = replaced(self.arguments, Value, lambda value: values[value.number])
-        return _tensors(self.function(**arguments))
+        return _items(self.function(**arguments), Tensor)
 
 
 @dataclass
@@ -88,7 +75,8 @@ class Program:
 
     def after(self, values: Iterable[int]) -> list[Step]:
         """The steps that depend on any of the values."""
-        reached, steps = set(values), []
+        reached = set(values)
+        steps = []
         for step in self.steps:
             if reached.intersection(step.inputs):
                 reached.update(step.outputs)
@@ -97,7 +85,8 @@ class Program:
 
     def cuts(self) -> set[int]:
         """The values that every path from the input to the output runs through."""
-        needed, cuts = {self.output}, set()
+        needed = {self.output}
+        cuts = set()
         for step in reversed(self.steps):
             if needed.intersection(step.outputs):
                 needed = needed.difference(step.outputs).union(step.inputs)
@@ -134,10 +123,11 @@ def replaced(nested: Any, kind: type, replacement: Callable[[Any], Any]) -> Any:
     return nested
 
 
-def _tensors(nested: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    replaced(nested, Tensor, found.append)
-    return found
+def _items(nested: Any, kind: type) -> list[Any]:
+    """The items of that kind in nested lists and dicts."""
+    items: list[Any] = []
+    replaced(nested, kind, items.append)
+    return items
 
 
 class _Recorder(TorchDispatchMode):
@@ -184,7 +174,8 @@ class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
-        if name in _SHAPE_ONLY or not any(t in self.numbers for t in _tensors([args, kwargs])):
+        operands = _items([args, kwargs], Tensor)
+        if name in _SHAPE_ONLY or not any(tensor in self.numbers for tensor in operands):
             return func(*args, **kwargs)
 
         schema = func._schema.arguments
@@ -195,7 +186,7 @@ class _Recorder(TorchDispatchMode):
         if in_place and isinstance(arguments[schema[0].name], Tensor):
             arguments[schema[0].name] = args[0].clone()
         result = _unfilled_conv2d(**named) if name == "conv2d" else func(*args, **kwargs)
-        if not _tensors(result):
+        if not (tensors := _items(result, Tensor)):
             raise InputError(
                 f"The model reads a tensor's value in Python ({name}), so it may take another "
                 "path for each image. Only models with one path can be explained."
@@ -206,13 +197,14 @@ class _Recorder(TorchDispatchMode):
             self.bind(result, self.numbers[args[0]])
             return result
         if pure == "view":  # the memory format may differ when the program runs
-            pure, func = "reshape", torch.ops.aten.reshape.default
+            pure = "reshape"
+            func = torch.ops.aten.reshape.default
             arguments["shape"] = arguments.pop("size")
         elif in_place:
             func = getattr(torch.ops.aten, pure)
         if pure in _CLAMPS and self.is_norm(arguments["self"]):
             pure = "least_norm"  # it guards a division, and is no rectifier
-        outputs = tuple(self.bind(tensor) for tensor in _tensors(result))
+        outputs = tuple(map(self.bind, tensors))
         self.program.steps.append(Step(pure, func, arguments, outputs))
         if in_place:
             self.last_writer[result.untyped_storage()] = outputs[0], name
@@ -226,25 +218,21 @@ def per_axis(numbers: list[int]) -> list[int]:
 
 def _unfilled_conv2d(input: Tensor, weight: Tensor, **options: Any) -> Tensor:
     """Recording needs only shapes, and convolutions are nearly all of a pass's cost."""
-    if (
-        isinstance(options["padding"], str)
-        or input.shape[-3] != weight.shape[1] * options["groups"]
-    ):
+    channels = weight.shape[1] * options["groups"]
+    if isinstance(options["padding"], str) or input.shape[-3] != channels:
         return torch.conv2d(input, weight, **options)
-    stride, padding, dilation = (
-        per_axis(options[key]) for key in ("stride", "padding", "dilation")
-    )
+    geometry = [per_axis(options[key]) for key in ("stride", "padding", "dilation")]
+    axes = zip(input.shape[-2:], weight.shape[2:], *geometry, strict=False)
     size = [
-        (input.shape[i - 2] + 2 * padding[i] - dilation[i] * (weight.shape[2 + i] - 1) - 1)
-        // stride[i]
-        + 1
-        for i in range(2)
+        (side + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1
+        for side, kernel, stride, padding, dilation in axes
     ]
     return input.new_zeros(*input.shape[:-3], len(weight), *size)
 
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
+    """Put the module in evaluation mode, and afterwards each part back in its own."""
     modes = [(part, part.training) for part in module.modules()]
     fused_attention = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)  # that kernel has no gradient
@@ -275,7 +263,8 @@ def record(module: nn.Module, example: Tensor) -> Program:
         raise InputError("The model's output does not follow from its input by torch's operations.")
     program = recorder.program
     program.output = program.returned = recorder.numbers[returned]
-    needed, steps = {program.output}, []
+    needed = {program.output}
+    steps = []
     for step in reversed(program.steps):
         if needed.intersection(step.outputs):
             needed.update(step.inputs)
@@ -285,7 +274,8 @@ def record(module: nn.Module, example: Tensor) -> Program:
     # Methods explain logits, so a closing softmax or sigmoid is looked through.
     last = next((step for step in steps if step.name not in _RESHAPES), None)
     if last and last.name in _SQUASHES:
-        (program.output,), program.squash = last.inputs, last.name
+        (program.output,) = last.inputs
+        program.squash = last.name
     shape = program.shapes[program.output]
     if len(shape) != 2 or shape[1] == 1:
         arguments = {"input": Value(program.output), "images": len(example)}
@@ -301,7 +291,7 @@ def image_axes(program: Program, module: nn.Module, example: Tensor) -> dict[int
     other = record(module, example[:1].expand(count, -1, -1, -1))
     return {
         value: axis
-        for value, (own, grown) in enumerate(zip(program.shapes, other.shapes, strict=False))
-        for axis in range(len(own))
-        if len(own) == len(grown) and own[axis] != grown[axis]
+        for value, (shape, grown) in enumerate(zip(program.shapes, other.shapes, strict=False))
+        for axis in range(len(shape))
+        if len(shape) == len(grown) and shape[axis] != grown[axis]
     }

@@ -11,17 +11,12 @@ from xaiwsol.attribution.program import Program, Step, Value
 
 
 def _uses(program: Program) -> Counter[int]:
-    return Counter(
-        [
-            program.output,
-            program.returned,
-            *(value for step in program.steps for value in step.inputs),
-        ]
-    )
+    inputs = [value for step in program.steps for value in step.inputs]
+    return Counter([program.output, program.returned, *inputs])
 
 
-def _is_constant(step: Step) -> bool:
-    """Whether only the step's first argument depends on the image."""
+def _is_fixed(step: Step) -> bool:
+    """Whether the step's weights are fixed, so that only its input depends on the image."""
     return len(step.inputs) == 1 and isinstance(step.arguments.get("input"), Value)
 
 
@@ -38,35 +33,22 @@ def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
     uses = _uses(program)
     steps: dict[int, Step] = {}
     for step in program.steps:
-        if step.name == "conv2d" and _is_constant(step):
+        if step.name == "conv2d" and _is_fixed(step):
             weight = step.arguments["weight"].contiguous(memory_format=torch.channels_last)
             step = replace(step, arguments=step.arguments | {"weight": weight})
-        elif step.name == "batch_norm" and _is_constant(step) and not step.arguments["training"]:
+        elif step.name == "batch_norm" and _is_fixed(step) and not step.arguments["training"]:
             (value,) = step.inputs
             conv = steps.get(value)
-            if (
-                conv
-                and conv.name == "conv2d"
-                and _is_constant(conv)
-                and uses[value] == 1
-                and value not in tapped
-            ):
+            read_elsewhere = uses[value] > 1 or value in tapped
+            if conv and conv.name == "conv2d" and _is_fixed(conv) and not read_elsewhere:
                 scale, shift = _scale_and_shift(step.arguments, conv.arguments["bias"])
-                folded = {
-                    "weight": conv.arguments["weight"] * scale.view(-1, 1, 1, 1),
-                    "bias": shift,
-                }
-                step = replace(
-                    steps.pop(value), arguments=conv.arguments | folded, outputs=step.outputs
-                )
+                weight = conv.arguments["weight"] * scale.view(-1, 1, 1, 1)
+                arguments = conv.arguments | {"weight": weight, "bias": shift}
+                step = replace(steps.pop(value), arguments=arguments, outputs=step.outputs)
             else:
-                scale, shift = _scale_and_shift(step.arguments, None)
                 shape = (-1, *[1] * (len(program.shapes[value]) - 2))
-                arguments = {
-                    "input": Value(value),
-                    "scale": scale.view(shape),
-                    "shift": shift.view(shape),
-                }
+                scale, shift = (part.view(shape) for part in _scale_and_shift(step.arguments, None))
+                arguments = {"input": Value(value), "scale": scale, "shift": shift}
                 step = Step("affine", _affine, arguments, step.outputs)
         steps[step.outputs[0]] = step
     return replace(program, steps=list(steps.values()))

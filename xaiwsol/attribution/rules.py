@@ -1,15 +1,13 @@
 """How the plain and guided sweeps cross a non-linearity. Linear steps pass all sweeps alike."""
 
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.operations import Kind, Pullback, kind
+from xaiwsol.attribution.operations import Gradients, Kind, Pullback, kind, only
 from xaiwsol.attribution.program import Program, Step, Values
 
-Gradients = Sequence[Tensor | None]
 Readout = Callable[[Tensor], Tensor]
 Plain = Callable[[], Pullback]  # the step's plain pullback, built only if a rule asks for it
 
@@ -37,9 +35,10 @@ class Gradient:
             return torch.autograd.grad(readout(logits), logits, gradient)[0]
 
 
-def undefined(title: str, steps: list[Step]) -> str | None:
-    strange = next((step.name for step in steps if kind(step) is Kind.UNKNOWN), None)
-    return strange and f"{title} is not defined for this model's operation '{strange}'."
+def unknown_operation(title: str, steps: list[Step]) -> str | None:
+    """The method's refusal, if a step is of no known kind."""
+    name = next((step.name for step in steps if kind(step) is Kind.UNKNOWN), None)
+    return name and f"{title} is not defined for this model's operation '{name}'."
 
 
 class Guided(Gradient):
@@ -48,21 +47,21 @@ class Guided(Gradient):
     @classmethod
     def refusal(cls, program: Program, steps: list[Step]) -> str | None:
         if not any(kind(step) in (Kind.RELU, Kind.RECTIFIER) for step in program.steps):
-            others = sorted({step.name for step in program.steps if kind(step) is not Kind.LINEAR})
+            names = sorted({step.name for step in program.steps if kind(step) is not Kind.LINEAR})
             return (
                 "Guided backpropagation needs a ReLU or its kin, and this model has only "
-                f"{', '.join(others) or 'linear operations'}."
+                f"{', '.join(names) or 'linear operations'}."
             )
-        return undefined("Guided backpropagation", steps)
+        return unknown_operation("Guided backpropagation", steps)
 
     def cross(self, step: Step, values: Values, gradients: Gradients, plain: Plain) -> Gradients:
         if step.name == "layer_norm" and len(step.inputs) == 1:
             # Its statistics count as constants, like a batch norm's. With their gradient, the
             # channels would sum to zero at every position, and the map would be rounding noise.
-            x, norm = values[step.inputs[0]], step.arguments
-            inverse_deviation = torch.native_layer_norm(
-                x, norm["normalized_shape"], None, None, norm["eps"]
-            )[2]
+            x = values[step.inputs[0]]
+            norm = step.arguments
+            shape = norm["normalized_shape"]
+            _, _, inverse_deviation = torch.native_layer_norm(x, shape, None, None, norm["eps"])
             scaled = only(gradients) * inverse_deviation
             return [scaled if norm["weight"] is None else scaled.mul_(norm["weight"])]
         if kind(step) not in (Kind.RELU, Kind.RECTIFIER):
@@ -70,7 +69,3 @@ class Guided(Gradient):
         if kind(step) is Kind.RECTIFIER:  # which may slope downwards
             gradients = [only(gradients).clamp_min(0)]
         return [only(super().cross(step, values, gradients, plain)).clamp_min_(0)]
-
-
-def only(gradients: Gradients) -> Tensor:
-    return cast(Tensor, gradients[0])
