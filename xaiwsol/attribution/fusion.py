@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
-from xaiwsol.attribution.kinds import About, Explain, Method, Procedure, Setup
+from xaiwsol.attribution.kinds import About, Explain, Procedure, Setup
 from xaiwsol.attribution.layers import Layers, NoSuchStage
 from xaiwsol.attribution.placement import Placement
 from xaiwsol.attribution.program import Program, record
-from xaiwsol.attribution.recipes import RECIPES
+from xaiwsol.attribution.recipes import ACTIVATION, RECIPES
 from xaiwsol.errors import InputError
 
 _SCALES: tuple[float, float] = 10 / 7, 2  # the first view is also mirrored
@@ -27,7 +27,7 @@ _SIZE_WORDS = re.compile(r"size|shape|dimension|divisible|resolution|\d ?[x×] ?
 _READINGS = {
     "class": (RECIPES["gradcam-relu"], "4"),
     "detail": (RECIPES["layercam"], "3"),
-    "features": (Method(None, lambda a, _: a), "3"),
+    "features": (ACTIVATION, "3"),
 }
 
 
@@ -40,7 +40,7 @@ def _unit_range(maps: Tensor) -> Tensor:
     return maps / maps.amax((1, 2), keepdim=True).clamp_min(torch.finfo(maps.dtype).tiny)
 
 
-def _likeness(features: Tensor) -> Tensor:
+def _similarity(features: Tensor) -> Tensor:
     """The cosine between every two places, once what all places share is taken away."""
     places = F.interpolate(features, _GRID, mode="bilinear").flatten(2)
     places = F.normalize(places - places.mean(2, keepdim=True), dim=1)
@@ -78,7 +78,7 @@ def _can_enlarge(module: nn.Module, image: Tensor) -> bool:
 
 
 def _about_size(error: Exception) -> bool:
-    """A model's own check of its input, or torch's complaint that two shapes do not fit."""
+    """Whether it is a model's own check of its input, or torch's on shapes that do not fit."""
     if isinstance(error, RuntimeError):
         return "memory" not in str(error) and bool(_SIZE_WORDS.search(str(error)))
     return not isinstance(error, InputError)
@@ -100,32 +100,27 @@ def _remark(module: nn.Module, image: Tensor) -> str | None:
 
 def _build(setup: Setup) -> Explain:
     scales = _SCALES if _can_enlarge(setup.module, setup.example[:1]) else (1, 1)
-    views = [
-        (
-            Engine(setup.module, _view(setup.example, scale, mirrored), _READINGS, setup.readout),
-            scale,
-            mirrored,
-        )
-        for scale, mirrored in zip(scales, (True, False), strict=True)
-    ]
+    views = []
+    for scale, mirrored in zip(scales, (True, False), strict=True):
+        example = _view(setup.example, scale, mirrored)
+        views.append((Engine(setup.module, example, _READINGS, setup.readout), scale, mirrored))
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:
-        classes, details, likenesses = [], [], []
+        classes, details, similarities = [], [], []
         for engine, scale, mirrored in views:
-            found = engine.explain(_view(batch, scale, mirrored), targets.tolist()).maps
-            found = {name: maps.flip(-1) if mirrored else maps for name, maps in found.items()}
-            classes.append(_unit_range(_resized(found["class"], _OUTPUT)))
-            details.append(_unit_range(_resized(found["detail"], _OUTPUT)))
-            likenesses.append(_likeness(found["features"]))
-        where, detail, likeness = (
-            torch.stack(own).mean(0) for own in (classes, details, likenesses)
-        )
+            maps = engine.explain(_view(batch, scale, mirrored), targets.tolist()).maps
+            maps = {name: maps[name].flip(-1) for name in maps} if mirrored else maps
+            classes.append(_unit_range(_resized(maps["class"], _OUTPUT)))
+            details.append(_unit_range(_resized(maps["detail"], _OUTPUT)))
+            similarities.append(_similarity(maps["features"]))
+        where, detail = torch.stack(classes).mean(0), torch.stack(details).mean(0)
         evidence = _unit_range(detail * where.sqrt()).sqrt()
 
         colours = F.interpolate(batch, _GRID, mode="area").flatten(2).mT
-        affinity = (
-            (likeness - _COLOUR_WEIGHT * torch.cdist(colours, colours)) / _TEMPERATURE
-        ).softmax(2)
+        similarity = torch.stack(similarities).mean(0) - _COLOUR_WEIGHT * torch.cdist(
+            colours, colours
+        )
+        affinity = (similarity / _TEMPERATURE).softmax(2)
         spread = affinity @ _resized(evidence, _GRID, "bilinear").flatten(1)[..., None]
         return _unit_range(_resized(spread.view(-1, *_GRID), _OUTPUT)) + _EVIDENCE_WEIGHT * evidence
 

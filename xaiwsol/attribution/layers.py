@@ -1,5 +1,6 @@
 """Which value of a program a layer's number or name means, and how it lies over the image."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
@@ -12,6 +13,7 @@ from xaiwsol.errors import UsageError, unknown
 
 STAGES = 4
 _MOST_EXTRA_TOKENS = 8  # class, distillation and register tokens, which come first
+_TELL_THE_LAYOUT = "conv2d", "linear", "layer_norm", "permute", "flatten"
 _MIXES_POSITIONS = {
     *("scaled_dot_product_attention", "matmul", "bmm", "einsum", "mean", "sum", "amax", "conv2d"),
     *("adaptive_avg_pool2d", "avg_pool2d", "lstm", "gru"),
@@ -51,49 +53,34 @@ class Layers:
 
     def _layer(self, module: str, value: int) -> Layer | None:
         """The value as a feature map, if it is one."""
-        shape, (images, _, *size) = self.program.shapes[value], self.program.shapes[INPUT]
+        shape = self.program.shapes[value]
+        images, _, *size = self.program.shapes[INPUT]
         if len(shape) not in (3, 4) or shape[0] != images:
             return None
         trace = self._traces.get(value)
         placement = trace.placement if trace else WHOLE
         if len(shape) == 3:
-            grids = [
-                self.program.shapes[conv][2:] for conv in reversed(self._convs) if conv < value
-            ]
-            for height, width in [(h >> n, w >> n) for h, w in grids[:1] for n in range(STAGES)]:
-                if (
-                    0
-                    <= (extra := shape[1] - height * width)
-                    <= _MOST_EXTRA_TOKENS
-                    < height * width + extra
-                ):
+            convs = [conv for conv in self._convs if conv < value]
+            grids = [self.program.shapes[conv][2:] for conv in convs[-1:]]
+            for height, width in [(h >> n, w >> n) for h, w in grids for n in range(STAGES)]:
+                extra = shape[1] - height * width
+                if 0 <= extra <= _MOST_EXTRA_TOKENS < shape[1]:
                     return Layer(module, value, (height, width), shape[2], True, extra, placement)
             return None
 
         def is_grid(height: int, width: int) -> bool:
             # A reduced grid keeps the input's proportions, give or take rounding.
-            return abs(height * size[1] - width * size[0]) <= 2 * max(size) and (
-                height == width or size[0] != size[1]
-            )
+            in_proportion = abs(height * size[1] - width * size[0]) <= 2 * max(size)
+            return in_proportion and (height == width or size[0] != size[1])
 
         first, last = is_grid(shape[2], shape[3]), is_grid(shape[1], shape[2])
         if placement != WHOLE and trace and trace.spans:  # its proportions are not the input's
             last = trace.spans.keys() == {1, 2}
         elif first and last:  # as many channels as rows: only linear layers take channels last
-            readers = (step.name for step in self.program.after([value]))
-            last = next(
-                (
-                    name
-                    for name in readers
-                    if name in ("conv2d", "linear", "layer_norm", "permute", "flatten")
-                ),
-                "",
-            ) in ("linear", "layer_norm")
-        layer = (
-            Layer(module, value, (shape[1], shape[2]), shape[3], True, placement=placement)
-            if last
-            else Layer(module, value, (shape[2], shape[3]), shape[1], placement=placement)
-        )
+            readers = (s.name for s in self.program.after([value]) if s.name in _TELL_THE_LAYOUT)
+            last = next(readers, "") in ("linear", "layer_norm")
+        height, width, channels = shape[1:] if last else (shape[2], shape[3], shape[1])
+        layer = Layer(module, value, (height, width), channels, last, placement=placement)
         return layer if layer.positions > 1 else None
 
     def is_read(self, layer: Layer) -> bool:
@@ -111,21 +98,19 @@ class Layers:
     def _drops_patches(self, step: Step, layer: Layer) -> bool:
         if step.name not in ("select", "slice"):
             return False
-        last = (
-            step.arguments["index"] if step.name == "select" else (step.arguments["end"] or 0) - 1
-        )
-        tokens = self.program.shapes[step.inputs[0]][step.arguments["dim"]]
+        given = step.arguments
+        last = given["index"] if step.name == "select" else (given["end"] or 0) - 1
+        tokens = self.program.shapes[step.inputs[0]][given["dim"]]
         return tokens == layer.extra_tokens + layer.positions and 0 <= last < layer.extra_tokens
 
     @cached_property
     def named(self) -> dict[str, Layer]:
         """Every module that runs once and gives a feature map, in the order of their ends."""
-        found = (
-            self._layer(name, calls[0])
+        return {
+            name: layer
             for name, calls in self.program.modules.items()
-            if name and len(calls) == 1
-        )
-        return {layer.module: layer for layer in found if layer}
+            if name and len(calls) == 1 and (layer := self._layer(name, calls[0]))
+        }
 
     @cached_property
     def stages(self) -> dict[str, Layer]:
@@ -141,34 +126,29 @@ class Layers:
             if self.is_read(outermost[value]):
                 by_grid.setdefault(outermost[value].grid, []).append(outermost[value])
         groups = list(by_grid.values())
-        found = [*starmap(self._last_of, pairwise(groups)), *(g[-1] for g in groups[-1:])][-STAGES:]
-        if 0 < len(found) < STAGES:  # such as a ViT: the rest are spread over its last resolution
-            layers = groups[-1]
+        ends = [*starmap(self._last_of, pairwise(groups)), *(g[-1] for g in groups[-1:])][-STAGES:]
+        if 0 < len(ends) < STAGES:  # such as a ViT: the rest are spread over its last resolution
+            last = ends.pop()
             sums = {step.outputs[0] for step in self.program.steps if step.name == "add"}
-            blocks = [layer for layer in layers if layer.value in sums] or layers
-            blocks = [*(layer for layer in blocks if layer.value < found[-1].value), found.pop()]
-            wanted = STAGES - len(found)
-            found += dict.fromkeys(
-                blocks[-(-len(blocks) * n // wanted) - 1] for n in range(1, wanted + 1)
-            )
-        return {str(number): layer for number, layer in enumerate(found, STAGES + 1 - len(found))}
+            blocks = [layer for layer in groups[-1] if layer.value in sums] or groups[-1]
+            blocks = [*(layer for layer in blocks if layer.value < last.value), last]
+            wanted = STAGES - len(ends)
+            counts = (math.ceil(len(blocks) * n / wanted) for n in range(1, wanted + 1))
+            ends += dict.fromkeys(blocks[count - 1] for count in counts)
+        return {str(number): layer for number, layer in enumerate(ends, STAGES + 1 - len(ends))}
 
     def _last_of(self, layers: list[Layer], following: list[Layer]) -> Layer:
         """Of one resolution's maps, the last before the module that goes on to the next."""
         first, last = layers[0].value, layers[-1].value
         leaving = [
-            entry
-            for name, entry in self.program.entries.items()
-            if first < entry <= last
-            and any(
-                last < output <= following[-1].value
-                for output in self.program.modules.get(name, ())[:1]
-            )
+            self.program.entries[name]
+            for name, calls in self.program.modules.items()
+            if first < self.program.entries[name] <= last < calls[0] <= following[-1].value
         ]
         return [layer for layer in layers if layer.value < min(leaving, default=last + 1)][-1]
 
     def find(self, name: str, first_conv: bool = False) -> Layer:
-        """With `first_conv`, layer 0 is the first convolution's output instead of the input."""
+        """The layer of a number or name. With `first_conv`, 0 is the first convolution's output."""
         layer = self._find(name, first_conv)
         if moved := layer.placement.lost_at:
             raise (NoSuchStage if name.isdecimal() else UsageError)(
@@ -179,15 +159,11 @@ class Layers:
 
     def _find(self, name: str, first_conv: bool) -> Layer:
         if name == "0":
-            module, value = (
-                ("first convolution", self._convs[0])
-                if first_conv and self._convs
-                else ("input", INPUT)
-            )
+            value = self._convs[0] if first_conv and self._convs else INPUT
+            module = "input" if value == INPUT else "first convolution"
             _, channels, height, width = self.program.shapes[value]
-            return Layer(
-                module, value, (height, width), channels, placement=self._traces[value].placement
-            )
+            placement = self._traces[value].placement
+            return Layer(module, value, (height, width), channels, placement=placement)
         if name.isdecimal():
             if name not in map(str, range(STAGES + 1)):
                 raise unknown("layer", name, ["0", *self.stages, "or a module's name"])

@@ -77,6 +77,7 @@ class Trace(NamedTuple):
 
 
 def trace_positions(program: Program) -> dict[int, Trace]:
+    """Where on the photo each value of the program lies."""
     traces = {INPUT: Trace({2: WHOLE.rows, 3: WHOLE.columns}, WHOLE)}
     stem = next((step.outputs[0] for step in program.steps if step.name == "conv2d"), math.inf)
     for step in program.steps:
@@ -133,7 +134,7 @@ def _shuffles(step: Step, trace: Trace, rank: int) -> bool:
 
 def _new_order(step: Step) -> list[int] | None:
     """The input's axis for each of the output's, if the step reorders them."""
-    given, order = step.arguments, [0, 1, 2, 3]
+    given = step.arguments
     if step.name == "permute":
         return [axis % 4 for axis in given["dims"]]
     if step.name in _SWAPS:
@@ -144,6 +145,7 @@ def _new_order(step: Step) -> list[int] | None:
         a, b = given["dims"]
     else:
         return None
+    order = [0, 1, 2, 3]
     order[a], order[b] = order[b], order[a]
     return order
 
@@ -160,7 +162,7 @@ def _kept(
     step: Step, program: Program, output: int, axis: int, size: int
 ) -> tuple[int, int] | None:
     """The cells along an axis that a crop keeps. For a pad they reach beyond it."""
-    given, length = step.arguments, program.shapes[output][axis]
+    given = step.arguments
     if step.name in ("pad", "constant_pad_nd"):
         first, last = [*given["pad"], *[0] * 8][6 - 2 * axis : 8 - 2 * axis]
         if min(first, last) >= 0 and _pads_a_kernel(program, output, axis, max(first, last)):
@@ -177,7 +179,7 @@ def _kept(
         start = given["start"] % size
     else:
         start = sum(program.shapes[part][axis] for part in step.outputs if part < output)
-    return start, start + length
+    return start, start + program.shapes[output][axis]
 
 
 def _pads_a_kernel(program: Program, padded: int, axis: int, cells: int) -> bool:

@@ -5,13 +5,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from xaiwsol.attribution.deeplift import DeepLift
-from xaiwsol.attribution.kinds import About, Method
+from xaiwsol.attribution.kinds import About, Method, Recipe
 from xaiwsol.attribution.rules import Gradient, Guided
 
-_STAGES = "1", "2", "3", "4"
+ACTIVATION = Method(None, lambda a, _: a)  # for a procedure that reads a layer as it is
 
 
 def weighted_sum(weights: Tensor, maps: Tensor) -> Tensor:
+    """Each image's sum over its channels, under weights of images × channels."""
     return (maps.permute(0, 2, 3, 1).flatten(1, 2) @ weights[:, :, None]).view(-1, *maps.shape[2:])
 
 
@@ -48,8 +49,8 @@ def layercam(a: Tensor, g: Tensor) -> Tensor:
 
 def _eigh(matrices: Tensor) -> list[Tensor]:
     """Eigenvalues and eigenvectors. MPS has no solver for them."""
-    found = torch.linalg.eigh(matrices.cpu() if matrices.is_mps else matrices)
-    return [part.to(matrices.device) for part in found]
+    solution = torch.linalg.eigh(matrices.cpu() if matrices.is_mps else matrices)
+    return [part.to(matrices.device) for part in solution]
 
 
 def _eigencam(a: Tensor, _: Tensor) -> Tensor:
@@ -64,61 +65,52 @@ def _eigencam(a: Tensor, _: Tensor) -> Tensor:
     return maps * flat.gather(1, flat.abs().argmax(1, keepdim=True)).sign()[:, None]
 
 
+def _about(formula: str, source: str) -> About:
+    return About(formula, source, cost="1 to 2")
+
+
+def _cam(recipe: Recipe, formula: str, source: str) -> Method:
+    """A method on the plain gradient, at layers 1 to 4."""
+    return Method(Gradient, recipe, _about(formula, source), ("1", "2", "3", "4"))
+
+
 RECIPES = {
     "gradcam": Method(
-        Gradient, gradcam, About("Σc mean(g) · a, with no ReLU", "Selvaraju et al. 2017", "1 to 2")
+        Gradient, gradcam, _about("Σc mean(g) · a, with no ReLU", "Selvaraju et al. 2017")
     ),
     "saliency": Method(
         Gradient,
         _saliency,
-        About("|max g|; inside, Σc sum(g) · g, pooled", "Simonyan et al. 2014", "1 to 2"),
+        _about("|max g|; inside, Σc sum(g) · g, pooled", "Simonyan et al. 2014"),
         at_input=lambda a, g: g.amax(1).abs(),
         gradient_only=True,
     ),
     "deeplift": Method(
         DeepLift,
         _product,
-        About("Σc of the rescale rule, from zeros", "Shrikumar et al. 2017", "1 to 2"),
+        _about("Σc of the rescale rule, from zeros", "Shrikumar et al. 2017"),
         at_input=_product,
     ),
     "gbp": Method(
         Guided,
         _guided,
-        About(
-            "Σc of the guided gradient; inside, negated and pooled",
-            "Springenberg et al. 2015",
-            "1 to 2",
-        ),
+        _about("Σc of the guided gradient; inside, negated and pooled", "Springenberg et al. 2015"),
         at_input=lambda a, g: g.sum(1),
         gradient_only=True,
     ),
-    "gradcam-relu": Method(
-        Gradient,
-        lambda a, g: gradcam(a, g).relu(),
-        About("relu(Σc mean(g) · a)", "Selvaraju et al. 2017", "1 to 2"),
-        _STAGES,
+    "gradcam-relu": _cam(
+        lambda a, g: gradcam(a, g).relu(), "relu(Σc mean(g) · a)", "Selvaraju et al. 2017"
     ),
-    "gradcam++": Method(
-        Gradient,
+    "gradcam++": _cam(
         _gradcam_plus_plus,
-        About("relu(Σc sum(relu(g) / (2 + sum(a) · g)) · a)", "Chattopadhay et al. 2018", "1 to 2"),
-        _STAGES,
+        "relu(Σc sum(relu(g) / (2 + sum(a) · g)) · a)",
+        "Chattopadhay et al. 2018",
     ),
-    "xgradcam": Method(
-        Gradient,
-        _xgradcam,
-        About("relu(Σc sum(a · g) / sum(a) · a)", "Fu et al. 2020", "1 to 2"),
-        _STAGES,
+    "xgradcam": _cam(_xgradcam, "relu(Σc sum(a · g) / sum(a) · a)", "Fu et al. 2020"),
+    "hirescam": _cam(
+        lambda a, g: _product(a, g).relu(), "relu(Σc g · a)", "Draelos and Carin 2020"
     ),
-    "hirescam": Method(
-        Gradient,
-        lambda a, g: _product(a, g).relu(),
-        About("relu(Σc g · a)", "Draelos and Carin 2020", "1 to 2"),
-        _STAGES,
-    ),
-    "layercam": Method(
-        Gradient, layercam, About("relu(Σc relu(g) · a)", "Jiang et al. 2021", "1 to 2"), _STAGES
-    ),
+    "layercam": _cam(layercam, "relu(Σc relu(g) · a)", "Jiang et al. 2021"),
     "eigencam": Method(
         None,
         _eigencam,

@@ -22,11 +22,13 @@ class _Constant(UsageError):
 
 class Selection(NamedTuple):
     layers: dict[Cell, Layer]  # of the cells that can be made
-    notes: list[str]  # which of the others cannot, and why
+    notes: list[str]  # which cells cannot, and why
 
 
 def select_cells(program: Program, image: Tensor, cells: Sequence[Cell]) -> Selection:
-    layers, found = Layers(program), {}
+    """The cells that the model allows, with their layers, and notes on those passed over."""
+    layers = Layers(program)
+    allowed = {}
     passed_over: dict[Cell, InputError] = {}
     for cell in cells:
         method = cell.method
@@ -45,21 +47,22 @@ def select_cells(program: Program, image: Tensor, cells: Sequence[Cell]) -> Sele
             raise InputError(f"{refusal} Choose other methods with --method.")
         if refusal:
             passed_over[cell] = InputError(refusal)
-        elif isinstance(method, Method) and method.gradient_only and _is_even(layers, layer, image):
+        elif isinstance(method, Method) and method.gradient_only and _is_flat(layers, layer, image):
             passed_over[cell] = _Constant(
                 "Behind global pooling the gradient is the same at every position. Choose an "
                 "earlier layer."
             )
         else:
-            found[cell] = layer
+            allowed[cell] = layer
 
-    made, by_cause = {cell.name for cell in found}, defaultdict(list)
+    made = {cell.name for cell in allowed}
+    by_cause = defaultdict(list)
     for cell, cause in passed_over.items():
         missed = cell.method_named and cell.name not in made and not isinstance(cause, _Constant)
-        if missed or not found:
+        if missed or not allowed:
             raise type(cause)(f"{cell} has no map. {cause}")
         by_cause[str(cause)].append(cell)
-    return Selection(found, [f"Not made: {some(own, 18)}. {why}" for why, own in by_cause.items()])
+    return Selection(allowed, [f"Not made: {some(by_cause[why], 18)}. {why}" for why in by_cause])
 
 
 def _layer_of(cell: Cell, layers: Layers) -> Layer:
@@ -68,9 +71,10 @@ def _layer_of(cell: Cell, layers: Layers) -> Layer:
 
 
 @exactly()
-def _is_even(layers: Layers, layer: Layer, image: Tensor) -> bool:
+def _is_flat(layers: Layers, layer: Layer, image: Tensor) -> bool:
     """Whether a last layer's gradient is the same at every position, as tried on noise."""
-    program, last = layers.program, layers.stages.get("4")
+    program = layers.program
+    last = layers.stages.get("4")
     if not last or layer.value < last.value or program.side_inputs(layer.value):
         return False
     generator = torch.Generator().manual_seed(0)
