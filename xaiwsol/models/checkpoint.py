@@ -76,11 +76,8 @@ class Checkpoints:
         path = Path(spec)
         if match := _EPOCH.fullmatch(path.name):
             return cls(path.parent), int(match[1])
-        return (
-            (cls(path), None)
-            if (path / "model.json").exists() or path.is_dir() or spec.endswith("/")
-            else None
-        )
+        is_folder = (path / "model.json").exists() or path.is_dir() or spec.endswith("/")
+        return (cls(path), None) if is_folder else None
 
     def epoch_path(self, epoch: int) -> Path:
         return self.folder / f"epoch-{epoch}.safetensors"
@@ -108,6 +105,7 @@ class Checkpoints:
             raise InputError(f"Another training writes to {self.folder}. Give each its own -o.")
 
     def best_epoch(self) -> int:
+        """The epoch that scores best on the validation photos, or without those the last."""
         card = self.read_card()
         history = card["history"]
         if len(history) <= card["recipe"]["epochs"]:
@@ -124,7 +122,7 @@ class Checkpoints:
         return [p for p in self.folder.glob("epoch-*.safetensors") if _EPOCH.fullmatch(p.name)]
 
     def foreign_files(self) -> list[Path]:
-        """Those that have the name of a training's file, though no training wrote them."""
+        """The files that have the name of a training's, though no training wrote them."""
         paths = [self.card_path, self.tree_path, self.resume_path, *self.epoch_paths()]
         if _is_state(self.resume_path):  # it is written first
             return []
@@ -134,6 +132,7 @@ class Checkpoints:
         return [path for path in paths if path.exists() and not _is_state(path)]
 
     def clear(self) -> None:
+        """Delete the card and the epochs' weights."""
         for path in (self.card_path, *self.epoch_paths()):
             path.unlink(missing_ok=True)
 

@@ -24,9 +24,9 @@ def gives_features(module: nn.Module) -> bool:
     name = f"{config.get('architecture')}.{config.get('tag')}"
     published = config.get("num_classes", 1)
     embeds = ("clip" in name or "pe_core" in name) and published % 128 == 0  # no ImageNet's count
-    return isinstance(head := network.get_classifier(), nn.Identity) or (
-        embeds and getattr(head, "out_features", None) == published
-    )
+    layer = network.get_classifier()
+    is_projection = embeds and getattr(layer, "out_features", None) == published
+    return isinstance(layer, nn.Identity) or is_projection
 
 
 def no_classifier(name: str) -> InputError:
@@ -43,8 +43,8 @@ def final_layer(module: nn.Module) -> nn.Linear:
 
 
 def replace_final_layer(module: nn.Module, classes: int) -> nn.Linear:
+    """Give the module a new final layer for so many classes, and return that layer."""
     old = final_layer(module)
-    head = nn.Linear(old.in_features, classes, device=old.weight.device)
-    parent, _, attribute = str(final_layer_name(module)).rpartition(".")
-    setattr(module.get_submodule(parent), attribute, head)
-    return head
+    new = nn.Linear(old.in_features, classes, device=old.weight.device)
+    module.set_submodule(str(final_layer_name(module)), new)
+    return new

@@ -15,11 +15,9 @@ _KEYS = "logits", "logit", "out", "output", "pred"
 def check_one_input(module: nn.Module) -> None:
     if not inspect.ismethod(module.forward):
         return
-    needed = [
-        name
-        for name, own in inspect.signature(module.forward).parameters.items()
-        if own.default is own.empty and own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)
-    ]
+    parameters = inspect.signature(module.forward).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    needed = [p.name for p in named if p.default is p.empty]
     if len(needed) > 1:
         raise InputError(
             f"A model takes one input, the images, and this one needs {some(needed)}. Wrap it in a "
@@ -28,18 +26,18 @@ def check_one_input(module: nn.Module) -> None:
 
 
 def logits_in(output: Any, images: int) -> Tensor:
-    """A tensor, or in a dict or tuple the one named so or the only one shaped so."""
+    """The logits in a model's output. In a dict or tuple, they go by their key or their shape."""
     if hasattr(output, "_asdict"):
         output = output._asdict()
     if isinstance(output, Mapping):
-        found = dict(output)
-        if key := next((key for key in _KEYS if key in found), None):
-            found = {key: found[key]}
+        outputs = dict(output)
+        if key := next((key for key in _KEYS if key in outputs), None):
+            outputs = {key: outputs[key]}
     else:
-        found = dict(enumerate(output)) if isinstance(output, list | tuple) else {"": output}
+        outputs = dict(enumerate(output)) if isinstance(output, list | tuple) else {"": output}
     fitting = {
         key: value
-        for key, value in found.items()
+        for key, value in outputs.items()
         if isinstance(value, Tensor)
         and value.is_floating_point()
         and value.shape[2:].numel() == 1

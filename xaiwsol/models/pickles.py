@@ -32,11 +32,12 @@ class Inert:
     origin = ""
     arguments: tuple[Any, ...]
     entries: dict[Any, Any]
-    state: Any
+    state: Any = None
 
     def __new__(cls, *arguments: Any, **_: Any) -> "Inert":
         self = super().__new__(cls)
-        self.arguments, self.entries, self.state = arguments, {}, None
+        self.arguments = arguments
+        self.entries = {}
         return self
 
     def __call__(self, *_: Any) -> "Inert":
@@ -62,11 +63,12 @@ class _Reader(pickle._Unpickler):
         return pid
 
 
-class Skimmed:
+class InertPickle:
     """`content` is the pickle's nested dicts with their tensors. A module is its state dict."""
 
     def __init__(self, archive: ZipFile) -> None:
-        self._archive, self._root = archive, archive.namelist()[0].partition("/")[0]
+        self._archive = archive
+        self._root = archive.namelist()[0].partition("/")[0]
         self._storages: dict[str, Tensor] = {}
         self._seen: dict[int, Any] = {}
         with archive.open(f"{self._root}/data.pkl") as file:
@@ -75,7 +77,7 @@ class Skimmed:
 
     def _plain(self, item: Any, depth: int) -> Any:
         if isinstance(item, list | tuple):
-            return [own for own in item if isinstance(own, int | float)]
+            return [number for number in item if isinstance(number, int | float)]
         if not isinstance(item, dict | Inert) or depth > _DEEPEST:
             return item
         if id(item) not in self._seen:
@@ -122,8 +124,8 @@ class Skimmed:
 
 def _state_dict(parts: dict[str, Any]) -> dict[str, Tensor]:
     """A module's tensors and those of its children, by their dotted names."""
-    found = {name: part for name, part in parts.items() if isinstance(part, Tensor)}
+    state = {name: part for name, part in parts.items() if isinstance(part, Tensor)}
     for name, part in parts.items():
         if isinstance(part, dict):
-            found |= {f"{name}.{key}": t for key, t in part.items() if isinstance(t, Tensor)}
-    return found
+            state |= {f"{name}.{key}": t for key, t in part.items() if isinstance(t, Tensor)}
+    return state

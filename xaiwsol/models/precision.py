@@ -13,47 +13,50 @@ from torch.overrides import TorchFunctionMode
 
 HALVES = torch.float16, torch.bfloat16
 
+# torch's flags belong to the process, so the last thread to leave `full_precision` restores them.
+_lock = Lock()
+_undo = ExitStack()
+_users = 0
 
-class _Flags:
-    """torch's flags belong to the process, so the last thread to leave restores them."""
 
-    def __init__(self) -> None:
-        self._lock, self._users, self._undo = Lock(), 0, ExitStack()
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """No TF32 or bfloat16 inside float32 operations: TF32 moves gradients by more than 1 %."""
+    global _users
+    with _lock:
+        if not _users:
+            _switch_off_rounding()
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _undo.close()
 
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._switch_off_rounding()
-            self._users += 1
 
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
+def _set(owner: Any, flag: str, value: object) -> None:
+    if (before := getattr(owner, flag)) != value:
+        _undo.callback(setattr, owner, flag, before)
+        setattr(owner, flag, value)
 
-    def _set(self, owner: Any, flag: str, value: object) -> None:
-        if (before := getattr(owner, flag)) != value:
-            self._undo.callback(setattr, owner, flag, before)
-            setattr(owner, flag, value)
 
-    def _switch_off_rounding(self) -> None:
-        backends: Any = torch.backends
-        cudnn, mkldnn = backends.cudnn, backends.mkldnn
-        if hasattr(backends, "fp32_precision"):
-            # Parents first: a flag that inherits then needs no change, and goes on inheriting.
-            on_gpu = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul
-            for owner in (backends, *on_gpu, mkldnn.conv, mkldnn.rnn, mkldnn.matmul):
-                self._set(owner, "fp32_precision", "ieee")
-            self._set(cudnn, "flags", _cudnn_flags)
-            return
-        self._set(cudnn, "allow_tf32", False)
-        if getattr(mkldnn, "allow_tf32", None):
-            self._set(mkldnn, "allow_tf32", False)
-        self._undo.callback(
-            torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
-        )
-        torch.set_float32_matmul_precision("highest")
+def _switch_off_rounding() -> None:
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    if hasattr(backends, "fp32_precision"):
+        # Parents first: a flag that inherits then needs no change, and goes on inheriting.
+        on_gpu = cudnn, cudnn.conv, cudnn.rnn, backends.cuda.matmul
+        for owner in (backends, *on_gpu, mkldnn.conv, mkldnn.rnn, mkldnn.matmul):
+            _set(owner, "fp32_precision", "ieee")
+        _set(cudnn, "flags", _cudnn_flags)
+        return
+    _set(cudnn, "allow_tf32", False)
+    if getattr(mkldnn, "allow_tf32", None):
+        _set(mkldnn, "allow_tf32", False)
+    _undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+    torch.set_float32_matmul_precision("highest")
 
 
 @contextmanager
@@ -64,16 +67,6 @@ def _cudnn_flags(enabled: bool = False, *_: object, **__: object) -> Iterator[No
         yield
     finally:
         torch.backends.cudnn.enabled = before
-
-
-_FLAGS = _Flags()
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """No TF32 or bfloat16 inside float32 operations: TF32 moves gradients by more than 1 %."""
-    with _FLAGS:
-        yield
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from xaiwsol.plugins import is_users_code
 
 def as_trained(choice: ModelChoice, file: WeightFile) -> ModelChoice:
     """The choice, with what it leaves open taken from the checkpoint."""
-    spec, given = choice.spec, file.arguments
+    spec = choice.spec
+    given = file.arguments
     if spec not in WSOL_RESNETS and not is_users_code(spec):
         _check_architecture(file)
     if spec in RESCALING:

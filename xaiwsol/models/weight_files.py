@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 
 from xaiwsol.errors import InputError
 from xaiwsol.models.devices import out_of_memory
-from xaiwsol.models.pickles import Skimmed
+from xaiwsol.models.pickles import InertPickle
 
 MOST_BYTES = 64 * 2**30  # unpacked
 _SCALAR = np.float64(0).__reduce__()[0]
@@ -49,10 +49,10 @@ class WeightFile(NamedTuple):
     @property
     def arguments(self) -> Mapping[str, Any]:
         """The training script's options, as timm's and torchvision's scripts store them."""
-        found = self.content.get("args")
-        if isinstance(found, argparse.Namespace):
-            return vars(found)
-        return found if isinstance(found, Mapping) else {}
+        options = self.content.get("args")
+        if isinstance(options, argparse.Namespace):
+            return vars(options)
+        return options if isinstance(options, Mapping) else {}
 
 
 def open_weights(path: Path) -> WeightFile:
@@ -90,11 +90,11 @@ def _read(path: Path) -> tuple[Any, bool]:
         if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
             raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GB.")
         if any(name.endswith("/constants.pkl") for name in archive.namelist()):
-            return Skimmed(archive).content, True
+            return InertPickle(archive).content, True
         try:
             return _weights_only(path), False
         except pickle.UnpicklingError:  # it holds objects, such as Lightning's hyperparameters
-            return Skimmed(archive).content, False
+            return InertPickle(archive).content, False
 
 
 def _weights_only(path: Path) -> Any:

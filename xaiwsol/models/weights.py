@@ -59,29 +59,30 @@ class _Copy(NamedTuple):
 
 
 def find_weights(module: nn.Module, file: WeightFile, part: str) -> tuple[Weights, list[str]]:
-    """The weights under the module's own names, and notes on the choice. `part` may make it."""
-    own = module.state_dict()
-    wrapper, copies = _copies_for(_used(own), file.content)
+    """The weights under the module's names, and notes. `part` names one of several copies."""
+    expected = module.state_dict()
+    wrapper, copies = _copies_for(_used(expected), file.content)
     if not copies:
-        raise InputError(_nothing_fits(file, _used(own)))
+        raise InputError(_nothing_fits(file, _used(expected)))
     most = max(copy.matches for copy in copies)
     copies = sorted((copy for copy in copies if copy.matches == most), key=lambda copy: copy.rank)
     chosen = _named(copies, part, file.path) if part else copies[0]
-    others = [copy for copy in copies if copy is not chosen and not chosen.equals(copy)]
-    complete = most == len(_used(own))
-    if complete and not part and others and others[0].rank == chosen.rank:
+    rivals = [copy for copy in copies if copy is not chosen and not chosen.equals(copy)]
+    complete = most == len(_used(expected))
+    if complete and not part and rivals and rivals[0].rank == chosen.rank:
         raise InputError(
             f"{file.path} holds the model several times: {some([c.name for c in copies], 8)}. Name "
             f"one, as in --weights {file.path}:{chosen.name}."
         )
 
-    twins = tuple(
-        c.prefix for c in copies if c.nest == chosen.nest and c.prefix and c is not chosen
-    )
-    weights, beside = {}, []
+    siblings = [copy for copy in copies if copy.nest == chosen.nest and copy is not chosen]
+    twins = tuple(copy.prefix for copy in siblings if copy.prefix)
+    weights = {}
+    beside = []
     for key, value in chosen.state.items():
-        inside, name = key.startswith(chosen.prefix), wrapper + key.removeprefix(chosen.prefix)
-        if inside and name in own and isinstance(value, Tensor):
+        inside = key.startswith(chosen.prefix)
+        name = wrapper + key.removeprefix(chosen.prefix)
+        if inside and name in expected and isinstance(value, Tensor):
             weights[name] = value
         elif not isinstance(value, Tensor) or key.startswith(twins) or _TRAINING.match(key):
             continue
@@ -97,11 +98,11 @@ def find_weights(module: nn.Module, file: WeightFile, part: str) -> tuple[Weight
         )
 
     notes = []
-    if others:
+    if rivals:
         notes.append(
             f"{file.path.name}: {chosen.name or 'its top level'} is loaded, not "
-            f"{some([copy.name for copy in others])}. For that, give --weights "
-            f"{file.path}:{others[0].name}."
+            f"{some([copy.name for copy in rivals])}. For that, give --weights "
+            f"{file.path}:{rivals[0].name}."
         )
     if file.is_torchscript:
         notes.append(f"{file.path.name} is TorchScript. Its weights are loaded, and not its code.")
@@ -109,9 +110,8 @@ def find_weights(module: nn.Module, file: WeightFile, part: str) -> tuple[Weight
 
 
 def _used(keys: Collection[str]) -> list[str]:
-    return [
-        key for key in keys if not key.startswith(_AUXILIARY) and "num_batches_tracked" not in key
-    ]
+    """The keys of the weights that predictions depend on."""
+    return [k for k in keys if not k.startswith(_AUXILIARY) and "num_batches_tracked" not in k]
 
 
 def _states(content: Mapping[Any, Any], nest: tuple[str, ...] = ()) -> Iterator[_Copy]:
@@ -133,7 +133,8 @@ def _copies_for(keys: list[str], content: Mapping[Any, Any]) -> tuple[str, list[
     for wrapper in _prefixes(keys[0]) if keys else ():
         if not all(key.startswith(wrapper) for key in keys):
             break
-        wanted, copies = {key.removeprefix(wrapper) for key in keys}, []
+        wanted = {key.removeprefix(wrapper) for key in keys}
+        copies = []
         for state in _states(content):
             counts = Counter(
                 prefix
@@ -148,16 +149,15 @@ def _copies_for(keys: list[str], content: Mapping[Any, Any]) -> tuple[str, list[
 
 
 def _named(copies: list[_Copy], part: str, path: Path) -> _Copy:
-    found = [c for c in copies if c.name == part] or [
-        c for c in copies if f".{part}." in f".{c.name}."
-    ]
-    if len(found) != 1:
+    exact = [copy for copy in copies if copy.name == part]
+    matches = exact or [copy for copy in copies if f".{part}." in f".{copy.name}."]
+    if len(matches) != 1:
         names = [copy.name or "its top level" for copy in copies]
         raise InputError(
             f"'{part}' does not name one set of the model's weights in {path}, which has them in "
             f"{some(names, 8)}."
         )
-    return found[0]
+    return matches[0]
 
 
 def _nothing_fits(file: WeightFile, keys: list[str]) -> str:
@@ -171,29 +171,28 @@ def _nothing_fits(file: WeightFile, keys: list[str]) -> str:
 
 
 def load_weights(module: nn.Module, weights: Weights, name: object, any_classes: bool) -> bool:
-    """Load all of them, or none. With `any_classes`, tell whether the head had to be resized."""
-    own = module.state_dict()
-    head = f"{final_layer_name(module)}.weight"
-    resized = (
-        any_classes
-        and head in weights
-        and weights[head].shape[1:] == own[head].shape[1:]
-        and len(weights[head]) != len(own[head])
-    )
+    """Load all of them, or none. With `any_classes`, tell whether the final layer was resized."""
+    expected = module.state_dict()
+    final = f"{final_layer_name(module)}.weight"
+    resized = False
+    if any_classes and final in weights:
+        given, present = weights[final], expected[final]
+        resized = given.shape[1:] == present.shape[1:] and len(given) != len(present)
     if resized:
-        replace_final_layer(module, len(weights[head]))
-        own = module.state_dict()
+        replace_final_layer(module, len(weights[final]))
+        expected = module.state_dict()
 
-    fitting = {k: weights[k] for k in own if k in weights and weights[k].shape == own[k].shape}
+    fitting = {k: t for k, t in weights.items() if k in expected and t.shape == expected[k].shape}
     faults = {
-        "it lacks": [key for key in _used(own) if key not in weights],
-        "the model has no": [key for key in _used(weights) if key not in own],
-        "the shape differs for": [key for key in _used(own) if key not in fitting],
+        "it lacks": [key for key in _used(expected) if key not in weights],
+        "the model has no": [key for key in _used(weights) if key not in expected],
+        "the shape differs for": [key for key in _used(expected) if key not in fitting],
     }
     for fault, keys in faults.items():
         if keys:
             raise InputError(f"{name} does not fit the model: {fault} {some(keys)}. Check --model.")
-    if any_classes:  # left random, an unused head would give the weights a new hash at each start
-        fitting = {k: torch.zeros_like(own[k]) for k in own if k.startswith(_AUXILIARY)} | fitting
+    if any_classes:  # left random, an auxiliary head would change the weights' hash at each start
+        auxiliary = [key for key in expected if key.startswith(_AUXILIARY)]
+        fitting = {key: torch.zeros_like(expected[key]) for key in auxiliary} | fitting
     module.load_state_dict(fitting, strict=False)
     return resized
