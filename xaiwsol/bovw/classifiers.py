@@ -39,7 +39,8 @@ class Trees:
     impurity_decrease: np.ndarray
 
     def scores(self, x: np.ndarray, trees: int | None = None) -> np.ndarray:
-        rows, nodes = np.arange(len(x))[:, None], np.tile(self.roots[:trees], (len(x), 1))
+        rows = np.arange(len(x))[:, None]
+        nodes = np.tile(self.roots[:trees], (len(x), 1))
         while True:
             right = x[rows, self.feature[nodes]] > self.threshold[nodes]
             before, nodes = nodes, self.children[nodes, right.astype(int)]
@@ -72,9 +73,8 @@ class Chi2:
         """
         support = histograms(self.support)
         nodes, weights = np.polynomial.legendre.leggauss(_PATH_POINTS)
-        path = (self.baseline + (nodes[:, None] + 1) / 2 * (histogram - self.baseline)).astype(
-            np.float32
-        )
+        shares = (nodes[:, None] + 1) / 2
+        path = (self.baseline + shares * (histogram - self.baseline)).astype(np.float32)
         similarity = np.exp(-chi2_distances(path, support) / self.width)
         by_distance = -weights[:, None] / 2 * similarity * self.coefficients / self.width
         return _chi2_gradient(path, support, by_distance)
@@ -86,7 +86,8 @@ _TINY = np.float32(1e-30)  # so that two empty bins give 0, not 0 / 0
 @kernel
 def chi2_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`Σ (a − b)² / (a + b)` for each row of `a` and of `b`."""
-    out, terms = np.empty((len(a), len(b))), np.empty(a.shape[1], np.float32)
+    out = np.empty((len(a), len(b)))
+    terms = np.empty(a.shape[1], np.float32)
     ones = np.ones_like(terms)
     for i in range(len(a)):
         for j in range(len(b)):

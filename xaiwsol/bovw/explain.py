@@ -20,9 +20,11 @@ class Evidence:
 
 
 def explain(words: Words, detector: Detector) -> Evidence:
+    """The classifier's confidence in a photo, and where its evidence lies."""
     histogram = histograms(words.counts())
     of_bins = detector.classifier.importances(histogram)
-    importances, possible = words.importances(of_bins), _possible(of_bins, words.preset)
+    importances = words.importances(of_bins)
+    possible = _possible(of_bins, words.preset)
     confidence = float(detector.confidences(detector.classifier.scores(histogram[None]))[0])
     heatmap = words.heatmap(importances)
     if isinstance(detector.classifier, Trees):
@@ -34,7 +36,8 @@ def explain(words: Words, detector: Detector) -> Evidence:
 
 def _possible(of_bins: np.ndarray, preset: Preset) -> np.ndarray:
     """The importance of every word in every cell of the finest level."""
-    cells, finest = of_bins.reshape(-1, preset.words), max(preset.pyramid)
+    cells = of_bins.reshape(-1, preset.words)
+    finest = max(preset.pyramid)
     y, x = np.indices((finest, finest))
     return cells[preset.cells(y, x, finest, finest)].sum(0, float).ravel().astype(np.float32)
 

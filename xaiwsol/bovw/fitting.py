@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
@@ -27,10 +27,12 @@ Setting = dict[str, Any]
 Trials = Iterator[tuple[Setting, np.ndarray]]  # each setting's scores on the held-out fold
 
 
-class Problem:
-    def __init__(self, counts: np.ndarray, positive: np.ndarray, root: bool, seed: int) -> None:
-        self.counts, self.x, self.y = counts, histograms(counts), positive
-        self.power, self.seed = 0.5 if root else 1.0, seed
+class Problem(NamedTuple):
+    counts: np.ndarray
+    x: np.ndarray  # their histograms
+    y: np.ndarray  # whether each photo is of the class
+    power: float  # of the histograms, for the linear SVM
+    seed: int
 
 
 class _Svm:
@@ -84,55 +86,49 @@ class Chi2Svm(_Svm):
         return np.exp(-self.distances[np.ix_(rows, train)] / self.width(train))
 
     def fit(self, cost: float) -> BinaryClassifier:
-        svm, problem = self.solve(cost), self.problem
-        width = self.width(np.arange(len(problem.y)))
-        return Chi2(
-            problem.counts[svm.support_],
-            svm.dual_coef_[0],
-            svm.intercept_[0],
-            width,
-            problem.x.mean(0),
-        )
+        svm = self.solve(cost)
+        support = self.problem.counts[svm.support_]
+        width = self.width(np.arange(len(self.problem.y)))
+        return Chi2(support, svm.dual_coef_[0], svm.intercept_[0], width, self.problem.x.mean(0))
 
 
 def as_trees(
     ensemble: RandomForestClassifier | AdaBoostClassifier, with_importances: bool = True
 ) -> Trees:
     trees = [estimator.tree_ for estimator in ensemble.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
-    children = np.concatenate(
-        [
-            np.c_[t.children_left, t.children_right] + root
-            for t, root in zip(trees, roots, strict=True)
-        ]
-    )
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
+    children += np.repeat(roots, sizes)[:, None]
     feature = np.concatenate([tree.feature for tree in trees])
     children[feature < 0] = np.flatnonzero(feature < 0)[:, None]
-    vote, shares = np.concatenate([tree.value[:, 0, 1] for tree in trees]), np.ones(len(trees))
+    vote = np.concatenate([tree.value[:, 0, 1] for tree in trees])
+    shares = np.ones(len(trees))
     if isinstance(ensemble, AdaBoostClassifier):
-        vote, shares = np.where(vote > 0.5, 2.0, -2.0), ensemble.estimator_weights_[: len(trees)]
+        vote = np.where(vote > 0.5, 2.0, -2.0)
+        shares = ensemble.estimator_weights_[: len(trees)]
     threshold = np.concatenate([tree.threshold for tree in trees])
     decrease = ensemble.feature_importances_ if with_importances else np.zeros(0)
     return Trees(roots, shares, feature.clip(0), threshold, children, vote, decrease)
 
 
-class Ensemble:
+class Ensemble(NamedTuple):
     """A small ensemble is the start of a large one, so each fold fits only the largest."""
 
-    def __init__(
-        self, make: Callable[..., Any], variants: Sequence[Setting], problem: Problem
-    ) -> None:
-        self.make, self.variants, self.problem = partial(make, problem.seed), variants, problem
+    make: Callable[..., Any]
+    variants: Sequence[Setting]
+    problem: Problem
 
     def trials(self, train: np.ndarray, held: np.ndarray) -> Trials:
         x, y = self.problem.x, self.problem.y
         for variant in self.variants:
-            fitted = as_trees(self.make(max(TREES), **variant).fit(x[train], y[train]), False)
+            largest = self.make(self.problem.seed, max(TREES), **variant)
+            fitted = as_trees(largest.fit(x[train], y[train]), with_importances=False)
             for trees in TREES:
                 yield variant | {"trees": trees}, fitted.scores(x[held], trees)
 
     def fit(self, **setting: Any) -> BinaryClassifier:
-        return as_trees(self.make(**setting).fit(self.problem.x, self.problem.y))
+        return as_trees(self.make(self.problem.seed, **setting).fit(self.problem.x, self.problem.y))
 
 
 def forest(seed: int, trees: int) -> RandomForestClassifier:
@@ -140,9 +136,8 @@ def forest(seed: int, trees: int) -> RandomForestClassifier:
 
 
 def boosting(seed: int, trees: int, depth: int) -> AdaBoostClassifier:
-    return AdaBoostClassifier(
-        DecisionTreeClassifier(max_depth=depth), n_estimators=trees, random_state=seed
-    )
+    tree = DecisionTreeClassifier(max_depth=depth)
+    return AdaBoostClassifier(tree, n_estimators=trees, random_state=seed)
 
 
 LEARNERS: dict[str, Callable[[Problem], Any]] = {
@@ -154,21 +149,20 @@ LEARNERS: dict[str, Callable[[Problem], Any]] = {
 
 
 def _tuned(learner: Any, problem: Problem) -> Detector:
-    folds = list(
-        StratifiedKFold(FOLDS, shuffle=True, random_state=problem.seed).split(problem.x, problem.y)
-    )
-    scores: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(len(problem.y)))
+    x, y = problem.x, problem.y
+    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=problem.seed).split(x, y))
+    scores: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(len(y)))
     for train, held in folds:
-        for setting, found in learner.trials(train, held):
-            scores[tuple(setting.items())][held] = found
+        for setting, held_scores in learner.trials(train, held):
+            scores[tuple(setting.items())][held] = held_scores
     precision = {
-        key: float(np.mean([average_precision(problem.y[held], found[held]) for _, held in folds]))
-        for key, found in scores.items()
+        key: float(np.mean([average_precision(y[held], scores[key][held]) for _, held in folds]))
+        for key in scores
     }
     best = max(precision, key=precision.__getitem__)
     # Standardised, so that the prior is equally weak whatever the scores' scale.
     spread = scores[best].std() or 1.0
-    platt = LogisticRegression(C=10).fit(scores[best][:, None] / spread, problem.y)
+    platt = LogisticRegression(C=10).fit(scores[best][:, None] / spread, y)
     calibration = max(float(platt.coef_[0, 0]), 1e-3) / spread, float(platt.intercept_[0])
     return Detector(learner.fit(**dict(best)), dict(best), precision[best], calibration)
 
@@ -176,9 +170,8 @@ def _tuned(learner: Any, problem: Problem) -> Detector:
 def fit_class(
     counts: np.ndarray, positive: np.ndarray, classifiers: Sequence[str], root: bool, seed: int
 ) -> dict[str, Detector]:
-    problem = Problem(counts, positive, root, seed)
-    with (
-        threadpool_limits(1),
-        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-    ):
+    """Tune and fit each classifier to tell the `positive` photos from the rest."""
+    problem = Problem(counts, histograms(counts), positive, 0.5 if root else 1.0, seed)
+    unchecked = sklearn.config_context(assume_finite=True, skip_parameter_validation=True)
+    with threadpool_limits(1), unchecked:
         return {name: _tuned(LEARNERS[name](problem), problem) for name in classifiers}

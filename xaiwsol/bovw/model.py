@@ -69,6 +69,7 @@ class Model:
         return working_copy(photo, preset, name)
 
     def classifiers(self, asked: Sequence[str] = ()) -> list[str]:
+        """The asked classifiers, which the model must have, or else all that it has."""
         present = list(next(iter(self.detectors.values())))
         for name in asked:
             if name not in present:
@@ -76,17 +77,13 @@ class Model:
         return list(asked) or present
 
     def save(self, path: Path) -> None:
-        arrays, detectors = {"vocabulary": self.vocabulary.centers}, {}
-        for number, (label, own) in enumerate(self.detectors.items()):
-            detectors[label] = {
-                name: {k: v for k, v in vars(d).items() if k != "classifier"}
-                for name, d in own.items()
-            }
-            arrays |= {
-                f"{number}/{name}/{k}": v
-                for name, d in own.items()
-                for k, v in vars(d.classifier).items()
-            }
+        arrays = {"vocabulary": self.vocabulary.centers}
+        detectors: dict[str, dict[str, Any]] = {label: {} for label in self.detectors}
+        for number, label in enumerate(self.detectors):
+            for name, detector in self.detectors[label].items():
+                detectors[label][name] = facts = dict(vars(detector))
+                for field, array in vars(facts.pop("classifier")).items():
+                    arrays[f"{number}/{name}/{field}"] = array
         card = {
             "format_version": FORMAT_VERSION,
             "preset": vars(self.vocabulary.preset),
@@ -107,33 +104,24 @@ class Model:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 card = json.loads(arrays["card"].tobytes())
                 check_version(path, card["format_version"], FORMAT_VERSION)
-
-                def detector(number: int, name: str, facts: dict) -> Detector:
-                    parts = (
-                        arrays[f"{number}/{name}/{field.name}"] for field in fields(KINDS[name])
-                    )
-                    return Detector(KINDS[name](*parts), **facts)
-
-                detectors = {
-                    label: {name: detector(number, name, facts) for name, facts in own.items()}
-                    for number, (label, own) in enumerate(card["detectors"].items())
-                }
-                preset: dict[str, Any] = {
-                    k: tuple(v) if isinstance(v, list) else v for k, v in card["preset"].items()
-                }
-                vocabulary = Vocabulary(arrays["vocabulary"], Preset(**preset))
-                return cls(
-                    vocabulary,
-                    card["background"],
-                    detectors,
-                    card["seed"],
-                    card["training"],
-                    card["held_out"],
-                    Scale(*card["scale"]) if card.get("scale") else None,
-                )
+                return cls._from_card(card, arrays)
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError):
             raise InputError(
                 f"{path} is damaged, or is not a model that `bovw-train` wrote."
             ) from None
+
+    @classmethod
+    def _from_card(cls, card: Any, arrays: Mapping[str, np.ndarray]) -> "Model":
+        detectors: dict[str, dict[str, Detector]] = {}
+        for number, (label, by_classifier) in enumerate(card["detectors"].items()):
+            detectors[label] = {}
+            for name, facts in by_classifier.items():
+                parts = (arrays[f"{number}/{name}/{field.name}"] for field in fields(KINDS[name]))
+                detectors[label][name] = Detector(KINDS[name](*parts), **facts)
+        preset: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in card["preset"].items()}
+        vocabulary = Vocabulary(arrays["vocabulary"], Preset(**preset))
+        scale = Scale(*card["scale"]) if card.get("scale") else None
+        photos = card["training"], card["held_out"]
+        return cls(vocabulary, card["background"], detectors, card["seed"], *photos, scale)

@@ -18,12 +18,19 @@ from xaiwsol.files import atomic
 _PANEL, _GAP, _LINE = 280, 8, 20
 _RED, _BLUE, _BLACK = (200, 0, 0), (0, 60, 220), (0, 0, 0)
 _WORDS, _PATCHES, _PATCH = 8, 8, 32
+_LEGEND = (
+    "The upper quartile of the words.\nDarker: more important.\nRed: for the class. Blue: against."
+)
 
 
 @cache
 def _font() -> ImageFont.FreeTypeFont:
     path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
     return ImageFont.truetype(str(path), 13)
+
+
+def _canvas(width: int, height: int) -> Image.Image:
+    return Image.new("RGB", (width, height), "#eeeeee")
 
 
 def _save(canvas: Image.Image, texts: Sequence[tuple[int, int, str]], path: Path) -> None:
@@ -53,21 +60,17 @@ def draw_evidence(
     """The photo, and for each classifier its heatmap above its overlay."""
     scale = _PANEL / max(photo.size)
     photo = photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
-    stride, lower = _PANEL + _GAP, _LINE + _GAP + photo.height + _GAP
-    canvas = Image.new(
-        "RGB", (_GAP + stride * (len(evidence) + 1), lower + photo.height + _GAP), "#eeeeee"
-    )
+    stride = _PANEL + _GAP
+    lower = _LINE + _GAP + photo.height + _GAP
+    canvas = _canvas(_GAP + stride * (len(evidence) + 1), lower + photo.height + _GAP)
     canvas.paste(photo, (_GAP, _LINE + _GAP))
-    legend = (
-        "The upper quartile of the words.\nDarker: more important.\nRed: for the class. Blue: "
-        "against."
-    )
-    texts = [(_GAP, _GAP, f"class: {label}"), (_GAP, lower, legend)]
-    for column, (name, own) in enumerate(evidence.items(), 1):
-        x, heat = _GAP + stride * column, _coloured(own, photo.size)
+    texts = [(_GAP, _GAP, f"class: {label}"), (_GAP, lower, _LEGEND)]
+    for column, name in enumerate(evidence, 1):
+        x = _GAP + stride * column
+        heat = _coloured(evidence[name], photo.size)
         canvas.paste(heat, (x, _LINE + _GAP))
         canvas.paste(Image.blend(photo, heat, 0.6), (x, lower))
-        texts.append((x, _GAP, f"{name}: confidence {own.confidence:.3f}"))
+        texts.append((x, _GAP, f"{name}: confidence {evidence[name].confidence:.3f}"))
     _save(canvas, texts, path)
 
 
@@ -81,54 +84,46 @@ class WordSheet:
 
     def add(self, pixels: np.ndarray, words: Words, evidence: Mapping[str, Evidence]) -> None:
         self._counts += np.bincount(words.words, minlength=len(self._counts))
-        for name, own in evidence.items():
-            self._sums[name] += np.bincount(words.words, own.importances, len(self._counts))
+        for name in evidence:
+            importances = evidence[name].importances
+            self._sums[name] += np.bincount(words.words, importances, len(self._counts))
         for word in np.unique(words.words).tolist():
             if (photos := len(self._patches[word])) < _PATCHES:
                 rows = np.flatnonzero(words.words == word)
                 rows = np.random.default_rng(photos).permutation(rows)[: 1 if photos else _PATCHES]
-                self._patches[word].append(
-                    [
-                        pixels[y - r : y + r, x - r : x + r].copy()
-                        for y, x, r in words.places.T[rows]
-                    ]
-                )
+                places = words.places.T[rows]
+                patches = [pixels[y - r : y + r, x - r : x + r].copy() for y, x, r in places]
+                self._patches[word].append(patches)
 
     def draw(self, label: str, path: Path) -> None:
-        cell, caption = _PATCH + 2, 40
+        cell = _PATCH + 2
+        caption = 40
         block = caption + _PATCHES * cell + 2 * _GAP
-        canvas = Image.new(
-            "RGB",
-            (max(2, len(self._sums)) * block, 2 * _LINE + _GAP + _WORDS * cell + _GAP),
-            "#eeeeee",
-        )
-        texts = [
-            (_GAP, 4, f"{label}: the most important words, by their number, the greatest first")
-        ]
+        canvas = _canvas(max(2, len(self._sums)) * block, 2 * _LINE + _GAP + _WORDS * cell + _GAP)
+        title = f"{label}: the most important words, by their number, the greatest first"
+        texts = [(_GAP, 4, title)]
         seen = np.flatnonzero(self._counts)
         for column, (name, sums) in enumerate(self._sums.items()):
             left = _GAP + column * block
             texts.append((left + caption, _LINE + 6, name))
             for row, word in enumerate(seen[np.argsort(-sums[seen] / self._counts[seen])][:_WORDS]):
-                top, (first, *others) = 2 * _LINE + _GAP + row * cell, self._patches[word]
+                top = 2 * _LINE + _GAP + row * cell
                 texts.append((left, top + 8, str(word)))
-                for place, patch in enumerate([*(patch for (patch,) in others), *first][:_PATCHES]):
-                    canvas.paste(
-                        Image.fromarray(patch).resize((_PATCH, _PATCH)),
-                        (left + caption + place * cell, top),
-                    )
+                first, *later = self._patches[word]
+                for place, patch in enumerate([*(patch for (patch,) in later), *first][:_PATCHES]):
+                    picture = Image.fromarray(patch).resize((_PATCH, _PATCH))
+                    canvas.paste(picture, (left + caption + place * cell, top))
         _save(canvas, texts, path)
 
 
 def draw_means(classifier: str, tallies: Mapping[str, Tally], path: Path) -> None:
+    """Each class's mean heatmap, in a grid."""
     columns = min(len(tallies), max(5, math.ceil(math.sqrt(len(tallies)))))
-    side, top = 130, _LINE + _GAP
+    rows = math.ceil(len(tallies) / columns)
+    side = 130
+    top = _LINE + _GAP
     width, height = side + _GAP, side + _LINE + _GAP
-    canvas = Image.new(
-        "RGB",
-        (_GAP + width * max(columns, 4), top + height * math.ceil(len(tallies) / columns)),
-        "#eeeeee",
-    )
+    canvas = _canvas(_GAP + width * max(columns, 4), top + height * rows)
     texts = [(_GAP, 4, f"{classifier}: each class's mean heatmap. Darker: more important.")]
     for number, (label, tally) in enumerate(tallies.items()):
         x, y = _GAP + number % columns * width, top + number // columns * height

@@ -24,7 +24,8 @@ class Preset:
 
     def cells(self, y: np.ndarray, x: np.ndarray, height: int, width: int) -> np.ndarray:
         """The number of the cell that holds each place: levels × places."""
-        first, levels = 0, []
+        first = 0
+        levels = []
         for side in self.pyramid:
             levels.append(first + y * side // height * side + x * side // width)
             first += side**2

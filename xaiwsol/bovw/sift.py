@@ -24,11 +24,9 @@ class Grid(NamedTuple):
     @classmethod
     def over(cls, shape: tuple[int, ...], step: int, bin_width: int) -> "Grid":
         reach = 2 * bin_width
-        ys, xs = (
-            np.arange(reach + (side - 2 * reach) % step // 2, side - reach + 1, step)
-            for side in shape
-        )
-        return cls(ys, xs, reach)
+        top, left = (reach + (side - 2 * reach) % step // 2 for side in shape)
+        bottom, right = (side - reach for side in shape)
+        return cls(np.arange(top, bottom + 1, step), np.arange(left, right + 1, step), reach)
 
     @property
     def size(self) -> int:
@@ -41,19 +39,16 @@ def describe(gray: np.ndarray, grid: Grid, root: bool) -> np.ndarray:
     camera_blur = 0.5
     sigma = np.sqrt((bin_width / 4) ** 2 - camera_blur**2)
     smooth = cv2.GaussianBlur(gray.astype(np.float32), (0, 0), sigma)
-    dx, dy = (
-        cv2.Sobel(smooth, cv2.CV_32F, *order, ksize=1, scale=sign)
-        for order, sign in (((1, 0), 1), ((0, 1), -1))
-    )
+    dx = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, ksize=1)
+    dy = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, ksize=1, scale=-1)
     magnitude, angle = cv2.cartToPolar(dx, dy, angleInDegrees=True)
 
     # Each of the four bins takes a triangle of pixels, under the descriptor's Gaussian window.
     inside = np.arange(1 - bin_width, bin_width)
     offsets = (bin_width * np.array([-3, -1, 1, 3]) // 2)[:, None] + inside
     weights = (1 - abs(inside) / bin_width) * np.exp(-((offsets / bin_width) ** 2) / 8)
-    descriptors = _pool(
-        magnitude, angle, grid.ys, grid.xs, offsets[:, 0].copy(), weights.astype(np.float32)
-    )
+    firsts = offsets[:, 0].copy()
+    descriptors = _pool(magnitude, angle, grid.ys, grid.xs, firsts, weights.astype(np.float32))
     _normalize(descriptors, root)
     return descriptors
 
@@ -109,12 +104,12 @@ def _normalize(descriptors: np.ndarray, root: bool) -> None:
         if length < 1e-2:  # rounding noise of the blur
             values[:] = 0
             continue
-        limit, total = np.float32(0.2) * length, np.float32(0)
+        limit = np.float32(0.2) * length
         for index in range(LENGTH):
             values[index] = min(values[index], limit)
         if root:
             for index in range(LENGTH):
                 values[index] = np.sqrt(values[index])
-        total = np.float32(1) / np.sqrt(np.dot(values, values))
+        scale = np.float32(1) / np.sqrt(np.dot(values, values))
         for index in range(LENGTH):
-            values[index] *= total
+            values[index] *= scale

@@ -23,6 +23,7 @@ def check_size(size: tuple[int, int], preset: Preset, name: object) -> None:
 
 
 def working_copy(photo: Image.Image, preset: Preset, name: object) -> Image.Image:
+    """The photo, shrunk if it is larger than the preset allows."""
     check_size(photo.size, preset, name)
     return photo if max(photo.size) <= preset.longest_side else scaled(photo, preset.longest_side)
 
@@ -33,10 +34,10 @@ def scaled(photo: Image.Image, longest_side: int) -> Image.Image:
 
 
 def descriptors(photo: Image.Image, preset: Preset) -> tuple[list[Grid], np.ndarray]:
+    """The grid of each scale that fits the photo, and all their SIFT descriptors."""
     gray = np.asarray(photo.convert("L"))
-    grids = [
-        grid for width in preset.bins if (grid := Grid.over(gray.shape, preset.step, width)).size
-    ]
+    grids = [Grid.over(gray.shape, preset.step, width) for width in preset.bins]
+    grids = [grid for grid in grids if grid.size]
     return grids, np.concatenate([describe(gray, grid, preset.root) for grid in grids])
 
 
@@ -62,12 +63,11 @@ class Words:
         return self.preset.cells(y, x, *self.shape) * self.preset.words + self.words
 
     def counts(self) -> np.ndarray:
-        return np.bincount(self.bins.ravel(), minlength=self.preset.histogram_length).astype(
-            np.uint16
-        )
+        counts = np.bincount(self.bins.ravel(), minlength=self.preset.histogram_length)
+        return counts.astype(np.uint16)
 
     def importances(self, of_bins: np.ndarray) -> np.ndarray:
-        """Each descriptor's: the sum over the cells that hold it."""
+        """Each descriptor's importance: the sum over the cells that hold it."""
         return of_bins[self.bins].sum(0).astype(np.float32)
 
     def heatmap(self, importances: np.ndarray) -> np.ndarray:
@@ -115,16 +115,17 @@ class Vocabulary:
             return cls(means.fit(sample).cluster_centers_, preset)
 
     def read(self, photo: Image.Image) -> Words:
-        grids, found = descriptors(photo, self.preset)
+        """The word nearest to each of the photo's descriptors."""
+        grids, vectors = descriptors(photo, self.preset)
         half_norms = np.square(self.centers).sum(1) / 2
         words = []
-        for first in range(0, len(found), 256):  # in pieces that stay in the cache
-            closeness = found[first : first + 256] @ self.centers.T
+        for first in range(0, len(vectors), 256):  # in pieces that stay in the cache
+            closeness = vectors[first : first + 256] @ self.centers.T
             closeness -= half_norms
             words.append(closeness.argmax(1))
         return Words((photo.height, photo.width), grids, np.concatenate(words), self.preset)
 
 
 def histograms(counts: np.ndarray) -> np.ndarray:
-    """L1-normalised."""
+    """The word counts, each row scaled to sum to 1."""
     return counts.astype(np.float32) / counts.sum(-1, keepdims=True).astype(np.float32)
