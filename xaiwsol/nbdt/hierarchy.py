@@ -22,10 +22,17 @@ MOST_INDUCED = 40_000  # classes: their distances take 6 GB
 
 
 class Hierarchy:
-    """Nodes are numbered level by level from the root, so siblings are consecutive.
+    """A tree whose leaves are a model's classes. `induce` makes one, and `load` reads one.
 
-    `order` lists the classes as the leaves stand from left to right, and the classes below a node
-    are `order[start[node] : stop[node]]`.
+    Nodes are numbered level by level from the root, so siblings are consecutive. `order` lists the
+    classes as the leaves stand from left to right, and the classes below a node are
+    `order[start[node] : stop[node]]`.
+
+    >>> tree = Hierarchy.induce([[1.0, 0.0], [0.9, 0.1], [0.0, 1.0]])
+    >>> tree.classes
+    3
+    >>> [tree.describe(node) for node in tree.path(0)]
+    ['0, 1', '0']
     """
 
     def __init__(
@@ -48,11 +55,11 @@ class Hierarchy:
         for node in range(count - 1, ROOT, -1):
             size[self.parent[node]] += size[node]
         self.start = np.zeros(count, int)
-        for node in range(1, count):
-            first = node == self.children[self.parent[node]][0]
-            self.start[node] = (
-                self.start[self.parent[node]] if first else self.start[node - 1] + size[node - 1]
-            )
+        for parent, siblings in enumerate(self.children):
+            start = self.start[parent]
+            for node in siblings:
+                self.start[node] = start
+                start += size[node]
         self.stop = self.start + size
         self._check_depth()
         leaves = [node for node in range(count) if not self.children[node]]
@@ -86,13 +93,17 @@ class Hierarchy:
             return self.labels[node] or str(self.ids[node])
         below = self.order[self.start[node] : self.stop[node]]
         picks = below[np.linspace(0, len(below) - 1, min(most, len(below))).round().astype(int)]
-        return ", ".join(self.describe(self.leaf[k]) for k in picks) + (
-            ", …" if len(below) > most else ""
-        )
+        names = ", ".join(self.describe(self.leaf[k]) for k in picks)
+        return f"{names}, …" if len(below) > most else names
 
     @classmethod
     def induce(cls, weight: Any, classes: Classes | None = None) -> "Hierarchy":
-        """Cluster the rows of a final linear layer's weight, classes × features."""
+        """Make a binary tree by Ward clustering of a final layer's weight, classes × features.
+
+        >>> final_layer = torch.nn.Linear(512, 10)
+        >>> Hierarchy.induce(final_layer.weight).classes
+        10
+        """
         if len(weight) > MOST_INDUCED:
             raise InputError(
                 f"The model has {len(weight):,} classes, and a tree is induced for at most "
@@ -108,43 +119,47 @@ class Hierarchy:
         merges = ward_merges(rows)
         leaves = [classes.wordnet_id(k) or f"class{k}" for k in range(len(rows))]
         ids = [*leaves, *(f"f{len(rows) + number:08}" for number in range(len(merges)))]
-        children = {
-            ids[node]: [ids[n] for n in sorted(pair)] for node, pair in enumerate(merges, len(rows))
-        }
+        pairs = enumerate(map(sorted, merges), len(rows))
+        children = {ids[node]: [ids[left], ids[right]] for node, (left, right) in pairs}
         class_of = {leaf: k for k, leaf in enumerate(leaves)}
-        return cls(
-            ids[-1], children, class_of, {leaf: classes.name(k) for leaf, k in class_of.items()}
-        )
+        labels = {leaf: classes.name(k) for leaf, k in class_of.items()}
+        return cls(ids[-1], children, class_of, labels)
 
     def digest(self) -> str:
-        """Equal for trees that decide alike, whatever their labels."""
-        return hashlib.sha256(
-            repr((self.parent.tolist(), self.leaf.tolist())).encode()
-        ).hexdigest()[:24]
+        """A hash that is equal for trees that decide alike, whatever their labels."""
+        shape = repr((self.parent.tolist(), self.leaf.tolist()))
+        return hashlib.sha256(shape.encode()).hexdigest()[:24]
 
     def as_json(self) -> str:
+        ids, labels = self.ids, self.labels
         inner = [node for node, below in enumerate(self.children) if below]
         nodes = [
-            {"id": self.ids[n], "label": self.labels[n], "class_index": k}
-            for k, n in enumerate(self.leaf)
+            {"id": ids[n], "label": labels[n], "class_index": k} for k, n in enumerate(self.leaf)
         ]
-        nodes += [{"id": self.ids[node], "label": self.labels[node]} for node in inner]
+        nodes += [{"id": ids[node], "label": labels[node]} for node in inner]
         links = [
-            {"source": self.ids[n], "target": self.ids[child]}
-            for n in inner
-            for child in self.children[n]
+            {"source": ids[n], "target": ids[child]} for n in inner for child in self.children[n]
         ]
         graph = {"directed": True, "multigraph": False, "graph": {"format_version": FORMAT_VERSION}}
         return json.dumps(graph | {"nodes": nodes, "links": links}, indent=1) + "\n"
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the tree as networkx node-link JSON.
+
+        >>> Hierarchy.induce(torch.eye(4)).save("tree.json")
+        """
         write_text(Path(path), self.as_json())
 
     @classmethod
     def load(
         cls, path: str | PathLike[str], classes: Classes | Sequence[str] | None = None
     ) -> "Hierarchy":
-        """Read networkx node-link JSON. Given the model's `classes`, check that the tree fits."""
+        """Read networkx node-link JSON. Given the model's `classes`, check that the tree fits.
+
+        >>> Hierarchy.induce(torch.eye(4)).save("tree.json")
+        >>> Hierarchy.load("tree.json").classes
+        4
+        """
         if classes is not None and not isinstance(classes, Classes):
             classes = Classes([(name,) for name in classes])
         return cls(*read_tree(Path(path), classes))

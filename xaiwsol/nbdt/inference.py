@@ -10,7 +10,15 @@ from xaiwsol.nbdt.hierarchy import Hierarchy
 
 
 class TreeHead(nn.Module):
-    """From class logits to log p(k). A branch is a node other than the root: node i + 1."""
+    """Turns a model's logits into the tree's log p(k), the product of the choices on k's path.
+
+    A node's logit is the mean of its classes', and siblings share a softmax (Wan et al. 2021).
+    Branch i leads to node i + 1.
+
+    >>> head = TreeHead(Hierarchy.induce([[1.0, 0.0], [0.9, 0.1], [0.0, 1.0]]))
+    >>> head(torch.zeros(1, 3)).exp()
+    tensor([[0.2500, 0.2500, 0.5000]])
+    """
 
     order: Tensor
     position: Tensor
@@ -42,7 +50,12 @@ class TreeHead(nn.Module):
         return _like(logits, self._along_paths(self.branches(logits)))
 
     def hard(self, logits: Tensor) -> Tensor:
-        """Hard inference: the class reached by taking the likeliest child at each node."""
+        """Hard inference: the class reached by taking the likeliest child at each node.
+
+        >>> head = TreeHead(Hierarchy.induce([[1.0, 0.0], [0.9, 0.1], [0.0, 1.0]]))
+        >>> head.hard(torch.tensor([[3.0, -3.0, 1.0]]))  # 0 and 1 together lose to 2
+        tensor([2])
+        """
         branches = self.branches(logits.detach())
         detours = self._along_paths((branches < self._best_sibling(branches)).double())
         return self.order[detours[:, self.order].argmin(1)].to(logits.device)
@@ -58,11 +71,11 @@ class TreeHead(nn.Module):
 
     def margins(self, logits: Tensor) -> Tensor:
         """Each branch's logit less that of its best sibling, images × branches."""
-        own = self.branches(logits)
-        best = self._best_sibling(own)
-        leads = own == best
-        runner_up = self._best_sibling(own.masked_fill(leads, -torch.inf))
-        return _like(logits, own - torch.where(leads & runner_up.isfinite(), runner_up, best))
+        branches = self.branches(logits)
+        best = self._best_sibling(branches)
+        leads = branches == best
+        runner_up = self._best_sibling(branches.masked_fill(leads, -torch.inf))
+        return _like(logits, branches - torch.where(leads & runner_up.isfinite(), runner_up, best))
 
     def _prefix(self, logits: Tensor) -> Tensor:
         if logits.ndim != 2 or logits.shape[1] != len(self.order):
@@ -90,9 +103,8 @@ class TreeHead(nn.Module):
 
     def _best_sibling(self, values: Tensor) -> Tensor:
         index = self.parent.expand_as(values)
-        return torch.zeros_like(values).scatter_reduce(
-            1, index, values, "amax", include_self=False
-        )[:, self.parent]
+        best = torch.zeros_like(values).scatter_reduce(1, index, values, "amax", include_self=False)
+        return best[:, self.parent]
 
     def _along_paths(self, values: Tensor) -> Tensor:
         """For each class, the sum of its path's branches: each adds to a span of the leaves."""
@@ -102,7 +114,12 @@ class TreeHead(nn.Module):
 
 
 class TreeLoss(TreeHead):
-    """`TreeLoss(hierarchy)(logits, labels)` is the batch mean of −log p(label)."""
+    """The tree supervision loss: the batch mean of −log p(label), with p as `TreeHead` gives it.
+
+    >>> loss = TreeLoss(Hierarchy.induce([[1.0, 0.0], [0.9, 0.1], [0.0, 1.0]]))
+    >>> loss(torch.zeros(1, 3), torch.tensor([2]))  # −log 0.5
+    tensor(0.6931)
+    """
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:  # type: ignore[override]
         prefix = self._prefix(logits)
@@ -111,12 +128,10 @@ class TreeLoss(TreeHead):
             raise InputError(f"Each image needs one label from 0 to {len(self.order) - 1}.")
         position = self.position[labels, None]
         # Only the decisions on the label's path count.
-        rows, branches = (
-            ((self.parent_start <= position) & (position < self.parent_stop)).nonzero().T
-        )
-        taken = (self.start[branches] <= position[rows, 0]) & (
-            position[rows, 0] < self.stop[branches]
-        )
+        on_path = (self.parent_start <= position) & (position < self.parent_stop)
+        rows, branches = on_path.nonzero().T
+        leaf = position[rows, 0]
+        taken = (self.start[branches] <= leaf) & (leaf < self.stop[branches])
         loss = -(self._log_softmax(prefix, rows, branches) * taken).sum() / len(logits)
         return _like(logits, loss)
 

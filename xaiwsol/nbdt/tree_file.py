@@ -36,7 +36,7 @@ class _TreeError(Exception):
 
 
 def read_tree(path: Path, classes: Classes | None) -> Tree:
-    """Given the model's `classes`, it checks that the tree fits them."""
+    """Read a tree file. Given the model's `classes`, check that the tree fits them."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than a tree's limit of {MOST_BYTES >> 20} MB.")
     graph = read_json(path)
@@ -49,9 +49,8 @@ def read_tree(path: Path, classes: Classes | None) -> Tree:
             for n in _records(graph, "nodes", "id")
         ]
         links = _records(graph, "links" if "links" in graph else "edges", "source", "target")
-        root, children = _checked_shape(
-            [node.id for node in nodes], [(link["source"], link["target"]) for link in links]
-        )
+        pairs = [(link["source"], link["target"]) for link in links]
+        root, children = _checked_shape([node.id for node in nodes], pairs)
         leaves = [node for node in nodes if not children[node.id]]
         indices = _class_indices(leaves, classes)
     except _TreeError as error:
@@ -83,28 +82,27 @@ def _repeated(items: Sequence[Any]) -> list[Any]:
     return [item for item, count in Counter(items).items() if count > 1]
 
 
-def _checked_shape(
-    ids: Sequence[Any], links: Sequence[tuple[Any, Any]]
-) -> tuple[Any, dict[Any, list[Any]]]:
+def _checked_shape(ids: list[Id], links: list[tuple[Id, Id]]) -> tuple[Id, dict[Id, list[Id]]]:
+    """The root and each node's children, if the links make one tree."""
     if repeated := _repeated(ids):
         raise _TreeError(f"repeats the node {some(repeated)}. List each once.")
-    children: dict[Any, list[Any]] = {node: [] for node in ids}
+    children: dict[Id, list[Id]] = {node: [] for node in ids}
     if strangers := [node for link in links for node in link if node not in children]:
         raise _TreeError(f"links to {some(strangers)}, which `nodes` lacks.")
     parents = Counter(child for _, child in links)
     for parent, child in links:
         children[parent].append(child)
     roots = [node for node in ids if not parents[node]]
-    reached, waiting = list(roots), parents.copy()
+    reached = list(roots)
+    waiting = parents.copy()
     for node in reached:
         for child in children[node]:
             waiting[child] -= 1
             if not waiting[child]:
                 reached.append(child)
     if len(reached) < len(ids):
-        raise _TreeError(
-            f"has a cycle at or above {some([n for n in ids if waiting[n] and children[n]])}."
-        )
+        stuck = [node for node in ids if waiting[node] and children[node]]
+        raise _TreeError(f"has a cycle at or above {some(stuck)}.")
     if repeated := [node for node in ids if parents[node] > 1]:
         raise _TreeError(
             f"repeats {some(repeated)} below several parents. Give each node one parent."
@@ -135,8 +133,8 @@ def _class_indices(leaves: Sequence[_Node], classes: Classes | None) -> list[int
             f"repeats the class {repeated[0]} in {some(twins)}. Give each class one leaf."
         )
     if classes and classes.has_names:
-        for leaf, index, found in zip(leaves, indices, named, strict=True):
-            if index not in found and leaf.label != str(index):
+        for leaf, index, matches in zip(leaves, indices, named, strict=True):
+            if index not in matches and leaf.label != str(index):
                 raise _TreeError(
                     f"has {leaf} where the model has '{classes.name(index)}' (class {index}). "
                     "Induce a tree from this model."
@@ -145,8 +143,8 @@ def _class_indices(leaves: Sequence[_Node], classes: Classes | None) -> list[int
 
 
 def _check_names(leaves: Sequence[_Node], named: list[list[int]], classes: Classes) -> None:
-    if strangers := [leaf for leaf, found in zip(leaves, named, strict=True) if not found]:
-        claimed = {index for found in named for index in found}
+    if strangers := [leaf for leaf, matches in zip(leaves, named, strict=True) if not matches]:
+        claimed = {index for matches in named for index in matches}
         left = [f"'{classes.name(k)}'" for k in range(len(classes)) if k not in claimed]
         raise _TreeError(
             f"has {some(strangers)} where the model has {some(left) or 'no such class'}. Correct "
@@ -174,11 +172,11 @@ def _stated_indices(leaves: Sequence[_Node]) -> list[int]:
 
 
 def _implied_indices(leaves: Sequence[_Node], named: list[list[int]]) -> list[int]:
-    if all(len(found) == 1 for found in named):
-        return [found[0] for found in named]
+    if all(len(matches) == 1 for matches in named):
+        return [matches[0] for matches in named]
     if len(leaves) == 1000:  # ImageNet's classes are in the order of their WordNet ids
-        ids = sorted((leaf.id for leaf in leaves), key=lambda own: (isinstance(own, str), own))
-        rank = {own: index for index, own in enumerate(ids)}
+        ids = sorted((leaf.id for leaf in leaves), key=lambda node: (isinstance(node, str), node))
+        rank = {node: index for index, node in enumerate(ids)}
         return [rank[leaf.id] for leaf in leaves]
     # The nbdt package lists the leaves of its other trees in the order of their classes.
     return list(range(len(leaves)))

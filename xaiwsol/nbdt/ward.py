@@ -14,14 +14,15 @@ def ward_merges(points: np.ndarray) -> list[tuple[int, int]]:
     count = len(points)
     starts = np.arange(count) * (np.arange(count) - 1) // 2
     costs = _squared_distances(points, starts)
-    sizes, nodes = np.ones(count), list(range(count))
+    sizes = np.ones(count)
+    nodes = list(range(count))
     alive = np.arange(count)
 
     def places(point: int) -> np.ndarray:
         """Where the costs between `point` and each living cluster lie in the lower triangle."""
-        found = starts[np.maximum(alive, point)] + np.minimum(alive, point)
-        found[alive.searchsorted(point)] = -1
-        return found
+        indices = starts[np.maximum(alive, point)] + np.minimum(alive, point)
+        indices[alive.searchsorted(point)] = -1
+        return indices
 
     merges: list[tuple[int, int]] = []
     chain: list[int] = []
@@ -35,9 +36,10 @@ def ward_merges(points: np.ndarray) -> list[tuple[int, int]]:
             chain.append(int(alive[nearest]))
             continue
         _, b = chain.pop(), chain.pop()
-        at_b, others = places(b), sizes[alive]
-        joined = (sizes[a] + others) * from_a + (sizes[b] + others) * costs[at_b]
-        costs[at_b] = (joined - others * from_a[nearest]) / (sizes[a] + sizes[b] + others)
+        at_b = places(b)
+        counts = sizes[alive]
+        joined = (sizes[a] + counts) * from_a + (sizes[b] + counts) * costs[at_b]
+        costs[at_b] = (joined - counts * from_a[nearest]) / (sizes[a] + sizes[b] + counts)
         merges.append((nodes[a], nodes[b]))
         sizes[b] += sizes[a]
         nodes[b] = count + len(merges) - 1
