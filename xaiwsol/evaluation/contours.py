@@ -31,13 +31,14 @@ def _touching_groups(present: int, diagonal: bool) -> list[int]:
     if all(joined):
         return [0]
     groups: list[int] = []
-    gap, found = joined.index(False), False
+    gap = joined.index(False)
+    counted = False
     for k in ((gap + step) % 8 for step in range(8)):
         if not joined[k]:
-            found = False
-        elif not found and ring[k] and (diagonal or k % 2 == 0):
+            counted = False
+        elif not counted and ring[k] and (diagonal or k % 2 == 0):
             groups.append(k)
-            found = True
+            counted = True
     return groups
 
 
@@ -49,7 +50,7 @@ def _neighbour_table(diagonal: bool) -> np.ndarray:
         table[present, : 1 + len(groups)] = len(groups), *groups
         # A 2×2 cell adds half a unit of area with its third pixel and half with its fourth.
         cells = [sum(present >> (k + i) % 8 & 1 for i in range(3)) for k in range(0, 8, 2)]
-        table[present, 5] = sum(others >= 2 for others in cells)
+        table[present, 5] = sum(neighbours >= 2 for neighbours in cells)
     return table
 
 
@@ -123,14 +124,9 @@ def _start(records: np.ndarray, label: int, x: int, y: int, level: int) -> None:
 @inline
 def _merge(records: np.ndarray, parent: np.ndarray, label: int, other: int) -> None:
     parent[other] = label
-    _cover(
-        records,
-        label,
-        records[other, X0],
-        records[other, Y0],
-        records[other, X1],
-        records[other, Y1],
-    )
+    x0, y0 = records[other, X0], records[other, Y0]
+    x1, y1 = records[other, X1], records[other, Y1]
+    _cover(records, label, x0, y0, x1, y1)
 
 
 @inline
@@ -149,7 +145,9 @@ def _emit(
 @kernel
 def _traced_area(padded: np.ndarray, offsets: np.ndarray, first: int, level: int) -> int:
     """Twice the area within the outer contour that starts at `first`."""
-    pixel, heading, opening, x, y, area = first, 0, -1, 0, 0, 0
+    pixel = first
+    opening = -1  # the heading in which the contour first leaves `first`
+    heading = x = y = area = 0
     while True:
         heading = (heading + 6) & 7
         while padded[pixel + offsets[heading]] < level:
@@ -300,7 +298,8 @@ def _sweep_up(
     parent = np.empty(order.size + 1, np.uint32)
     records = np.empty((order.size + 1, 8), np.int32)
     parent[_OUTSIDE] = _OUTSIDE
-    born, rows = 1, 0
+    born = 1
+    rows = 0
     for level in range(hollow_level):
         for rank in range(starts[level], starts[level + 1]):
             packed = order[np.uint32(rank)]

@@ -47,7 +47,8 @@ def look_of(values: np.ndarray, ranks: np.ndarray) -> tuple[Look, int]:
     fills_area = np.zeros(len(values), bool)
     fills_area[ranks[flat]] = True
     between = (values != 0) & (values != peak)
-    count, areas, greatest = between.sum(), fills_area[between].sum(), values[between].max()
+    count, areas = between.sum(), fills_area[between].sum()
+    greatest = values[between].max()
     full = 255 if peak <= 255 else 65535
     top = peak if fills_area[-1] else full
     if values[0] < 0 or (areas and count < 16) or 2 * areas >= count:
