@@ -169,10 +169,10 @@ def test_the_real_formats_agree(data):
             for s in read(data / path, data / photos)
         )
 
-    first, *others = (
+    first, *rest = (
         truth(f"voc-20/{name}", "voc-20/images") for name in ("voc", "coco.json", "yolo")
     )
-    assert others == [first] * 2 and sum(len(boxes) for _, boxes in first) == 43
+    assert rest == [first] * 2 and sum(len(boxes) for _, boxes in first) == 43
     wsol, kaggle = (
         read(data / "imagenet-500" / name, data / "imagenet-500")
         for name in ("metadata", "LOC_val_solution.csv")

@@ -69,8 +69,8 @@ COCO = {
     "images": [{"id": 1, "file_name": "a.png", "width": 12, "height": 12, "split": "val"}],
     "categories": [{"id": 1, "name": "cat", "isthing": 1}],
     "annotations": [
-        {"image_id": 1, "category_id": 1, **own}
-        for own in (
+        {"image_id": 1, "category_id": 1, **shape}
+        for shape in (
             {"segmentation": [[1, 1, 9, 1, 9, 9]]},
             {"segmentation": {"size": [12, 12], "counts": [100, 40, 4]}},
             {"segmentation": {"size": [12, 12], "counts": "T3X14"}},

@@ -27,7 +27,7 @@ def xml(shape, more=""):
 
 def coco(*annotations, categories=({"id": 1, "name": "a"},)):
     image = {"id": 1, "file_name": "a.png", "width": 100, "height": 100}
-    objects = [{"image_id": 1, "category_id": 1, **own} for own in annotations]
+    objects = [{"image_id": 1, "category_id": 1, **entry} for entry in annotations]
     return json.dumps({"images": [image], "annotations": objects, "categories": categories})
 
 

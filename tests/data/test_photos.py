@@ -117,4 +117,4 @@ def test_class_folders_that_link_to_each_other_give_each_photo_once(tmp_path):
         (root / name / "up").symlink_to(tmp_path)
     expected = {name: [f"{name}/{number}.png" for number in range(6)] for name in sorted(names)}
     assert {name: list(photos) for name, photos in class_folders(root).items()} == expected
-    assert list(images.find_files(root)) == [image for own in expected.values() for image in own]
+    assert list(images.find_files(root)) == [image for ids in expected.values() for image in ids]

@@ -97,8 +97,8 @@ def test_class_names(tmp_path, text):
 
 def guesses(folder, text, labels=("1", "2")):
     samples = [Sample(f"{n}.png", labels=(label,)) for n, label in zip("ab", labels, strict=True)]
-    classes, found = read_predictions(write(folder / "p.csv", text), samples)
-    return [[classes.name(guess) for guess in found[sample.image]] for sample in samples]
+    classes, ranked = read_predictions(write(folder / "p.csv", text), samples)
+    return [[classes.name(guess) for guess in ranked[sample.image]] for sample in samples]
 
 
 @pytest.mark.parametrize(
@@ -125,9 +125,9 @@ def test_a_class_is_one_however_it_is_spelled(tmp_path):
 
 def test_stored_imports_keep_their_classes_and_numbers(tmp_path):
     samples = [Sample("a", labels=("#2",)), Sample("b", labels=("#1",))]
-    classes, found = read_predictions(write(tmp_path / "p.csv", "a,2,10\nb,3,2"), samples)
+    classes, ranked = read_predictions(write(tmp_path / "p.csv", "a,2,10\nb,3,2"), samples)
     assert classes.names == [["10", "#10"], ["2", "#2"], ["3", "#3"], ["1", "#1"]]
-    assert found == {"a": [1, 0], "b": [2, 1]}
+    assert ranked == {"a": [1, 0], "b": [2, 1]}
 
 
 @pytest.mark.parametrize(

@@ -117,9 +117,8 @@ def _build(setup: Setup) -> Explain:
         evidence = _unit_range(detail * where.sqrt()).sqrt()
 
         colours = F.interpolate(batch, _GRID, mode="area").flatten(2).mT
-        similarity = torch.stack(similarities).mean(0) - _COLOUR_WEIGHT * torch.cdist(
-            colours, colours
-        )
+        similarity = torch.stack(similarities).mean(0)
+        similarity = similarity - _COLOUR_WEIGHT * torch.cdist(colours, colours)
         affinity = (similarity / _TEMPERATURE).softmax(2)
         spread = affinity @ _resized(evidence, _GRID, "bilinear").flatten(1)[..., None]
         return _unit_range(_resized(spread.view(-1, *_GRID), _OUTPUT)) + _EVIDENCE_WEIGHT * evidence

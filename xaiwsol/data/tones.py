@@ -68,9 +68,9 @@ def _stated(photo: Image.Image) -> _Stated:
 
 
 def _has_deep_colours(photo: Image.Image) -> bool:
-    return photo.format in ("PNG", "TIFF") and any(
-        ";16" in str(tile[3]) and photo.mode != "CMYK" for tile in getattr(photo, "tile", ())[:1]
-    )
+    if photo.format not in ("PNG", "TIFF") or photo.mode == "CMYK":
+        return False
+    return any(";16" in str(tile[3]) for tile in getattr(photo, "tile", ())[:1])
 
 
 def _deep_colours(photo: Image.Image, tones: Tones | None, name: object) -> Image.Image:

@@ -1,1 +1,1 @@
-"""A module for each annotation format. Each reads a path into `Listed` images."""
+"""A module for each annotation format, whose `read(path, photos)` gives `Listed` images."""

@@ -96,9 +96,8 @@ def _read_split(folder: Path, photos: Path | None, split: str | None) -> list[Li
 def _has_own_numbering(labels: dict[str, str]) -> bool:
     folders = {(image.rpartition("/")[0].rpartition("/")[2], n) for image, n in labels.items()}
     # A folder such as 00042 may also be its class's number, padded.
-    return all(_OWN_FOLDER.fullmatch(folder) for folder, _ in folders) and not all(
-        folder == number.zfill(5) for folder, number in folders
-    )
+    are_numbers = all(folder == number.zfill(5) for folder, number in folders)
+    return not are_numbers and all(_OWN_FOLDER.fullmatch(folder) for folder, _ in folders)
 
 
 def _mask(row: Row, written: str, roots: list[Path | None]) -> Path:
