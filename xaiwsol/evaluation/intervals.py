@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
-
-from xaiwsol.evaluation.metrics import Variant, pixel_precision
-from xaiwsol.evaluation.outcomes import Outcomes
 
 Interval = tuple[float, float]
 RESAMPLES = 1000
@@ -21,15 +19,22 @@ _BLOCK = 8192  # samples at a time, so that memory does not grow with their numb
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score in percent, and how it varies with the photos drawn."""
+    """A score, and how it varies with the photos drawn."""
 
     value: float
     resampled: np.ndarray  # at the score's own τ
     optimism: float  # the mean gain from choosing τ anew in each resample
     photos: int
+    is_percentage: bool
 
     def margins(self) -> Interval:
-        """The reach below and above the value: Wilson's, for as many trials as vary as much."""
+        """The reach below and above the value: Student's, or for a percentage Wilson's."""
+        if not self.is_percentage:
+            from scipy.special import stdtrit
+
+            free = max(1, self.photos - 1)
+            reach = stdtrit(free, 1 - LEVEL / 2) * self.resampled.std() * math.sqrt(1 + 1 / free)
+            return float(reach), float(reach)
         share, trials = self.value / 100, float(self.photos)
         if (of_one_trial := share * (1 - share)) > 1e-9:
             variance = float(self.resampled.var()) / 100**2
@@ -41,7 +46,7 @@ class Estimate:
 
     def interval(self) -> Interval:
         low, high = _widened(self.value, self.margins(), self.optimism)
-        return max(0.0, low), min(100.0, high)
+        return (max(0.0, low), min(100.0, high)) if self.is_percentage else (low, high)
 
     def minus(self, other: "Estimate") -> "Difference":
         """Newcombe's interval for paired shares, from both scores' margins and correlation."""
@@ -74,78 +79,41 @@ class Difference:
         return math.erfc(abs(self.value) / margin * _Z / math.sqrt(2))
 
 
-class Bootstrap:
-    """Seeded resamples of a cohort's photos. A photo's samples are drawn together."""
+class Resamples:
+    """How often each sample is drawn in seeded resamples of photos, with all their samples."""
 
-    def __init__(self, variant: Variant, outcomes: Outcomes) -> None:
-        """Any run of the cohort gives the same resamples."""
-        self._prefix = "pixel_" if variant.metric == "pxap" else ""
-        images = outcomes[f"{self._prefix}image"][outcomes.paired_order(self._prefix)]
+    def __init__(self, images: np.ndarray) -> None:
         _, first, photo_of = np.unique(images, return_index=True, return_inverse=True)
         photo_of = first.argsort().argsort()[photo_of]
-        self._photos = count = len(first)
-        self._weights, random = (
-            np.empty((RESAMPLES, len(images)), np.uint8),
-            np.random.default_rng(0),
-        )
-        for row in self._weights:
+        self.photos = count = len(first)
+        self.counts = np.empty((RESAMPLES, len(images)), np.uint8)
+        random = np.random.default_rng(0)
+        for row in self.counts:
             row[:] = np.bincount(random.integers(0, count, count), minlength=count)[photo_of]
-        self._sizes = self._weights.sum(1, dtype=np.int64)
-
-    def _sums(self, values: np.ndarray, order: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        """From k × samples to resamples × k."""
-        blocks = (slice(first, first + _BLOCK) for first in range(0, len(order), _BLOCK))
-        sums = np.zeros((RESAMPLES, len(values)))
-        for block in blocks:
-            drawn = values.take(order[block], axis=1)
-            sums += self._weights[:, block].astype(dtype) @ drawn.T.astype(dtype)
-        return sums
-
-    def estimate(self, variant: Variant, outcomes: Outcomes, value: float) -> Estimate:
-        order = outcomes.paired_order(self._prefix)
-        if variant.metric == "pxap":
-            pixels = outcomes["pixels"].reshape(len(order), -1).T
-            counts = self._sums(pixels, order, np.float64).reshape(RESAMPLES, 2, -1)
-            return Estimate(value, pixel_precision(counts), 0, self._photos)
-        if variant.metric == "pointing":
-            hits = [outcomes["distance"][None] <= variant.tolerance]
-        else:
-            hits = _box_hits(variant, outcomes)
-        ends = np.cumsum([len(rows) for rows in hits[:-1]], dtype=int)
-        sums = np.split(self._sums(np.concatenate(hits), order), ends, axis=1)
-        kept, anew = (
-            100 * np.mean([chosen(of_delta) for of_delta in sums], axis=0) / self._sizes
-            for chosen in (lambda by_tau: by_tau[:, 0], lambda by_tau: by_tau.max(1))
-        )
-        return Estimate(value, kept, float(np.mean(anew - kept)), self._photos)
 
 
-def _box_hits(variant: Variant, outcomes: Outcomes) -> list[np.ndarray]:
-    """For each δ, the samples' hits at its contending τ."""
-    _, contours, _, within = variant.definition
-    taus = np.unique(np.concatenate([variant.candidates(delta) for delta in variant.deltas]))
-    # Finer steps than the maps' levels only repeat thresholds.
-    thresholds = (taus[:, None] * np.unique(outcomes["top"])).astype(np.uint8)
-    distinct = np.append(True, (thresholds[1:] != thresholds[:-1]).any(1)) | bool(variant.taus)
-    iou = outcomes.at(f"iou_{contours}", taus := taus[distinct])
-    if within:
-        iou *= outcomes["rank"] < within
-    return [
-        _contenders(iou[np.isin(taus, variant.candidates(delta))] >= delta)
-        for delta in variant.deltas
-    ]
+class Weights(NamedTuple):
+    """Rows of weights for the samples. A metric's `reduce` takes sums and means under each."""
 
+    counts: np.ndarray
+    samples: np.ndarray  # which one each column weighs
 
-def _contenders(hits: np.ndarray) -> np.ndarray:
-    """The best τ, then those that a resample could prefer: with a hit of their own, and close."""
-    bits = np.packbits(hits, axis=1)
-    best = np.bitwise_count(bits).sum(1).argmax()
-    gains, losses = (
-        np.bitwise_count(own).sum(1, dtype=int) for own in (bits & ~bits[best], ~bits & bits[best])
-    )
-    close = (gains > 0) & (losses - gains < 6 * np.sqrt(gains + losses))  # six deviations
-    close[1:] &= (bits[1:] != bits[:-1]).any(1)
-    return hits[[best, *np.flatnonzero(close)]]
+    @classmethod
+    def unit(cls, count: int) -> "Weights":
+        return cls(np.ones((1, count), np.uint8), np.arange(count))
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        """From samples × … to rows × …"""
+        columns = values.reshape(len(values), -1).T
+        dtype: type[np.floating] = np.float32 if values.dtype == bool else np.float64
+        sums = np.zeros((len(self.counts), len(columns)))
+        for first in range(0, len(values), _BLOCK):
+            drawn = columns[:, self.samples[first : first + _BLOCK]].astype(dtype)
+            sums += self.counts[:, first : first + _BLOCK].astype(dtype) @ drawn.T
+        return sums.reshape(len(sums), *values.shape[1:])
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return (self.sum(values).T / self.counts.sum(1, dtype=np.uint32)).T
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:
