@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from xaiwsol.evaluation.intervals import Bootstrap, holm
-from xaiwsol.evaluation.metrics import Variant, measure
-from xaiwsol.evaluation.outcomes import PIXEL_EDGES, Outcomes, at_or_above
+from xaiwsol.evaluation.intervals import holm
+from xaiwsol.evaluation.metrics import METRICS, choose_metrics
+from xaiwsol.evaluation.metrics.masks import PIXEL_EDGES, at_or_above
+from xaiwsol.evaluation.outcomes import Outcomes
 
 POPULATION = 4000
 
@@ -41,16 +42,16 @@ def runs():
     return [simulated(rng, difficulty, skill) for skill in (1.3, 1.2)]
 
 
-@pytest.mark.parametrize("metric", ["v1", "v2.1", "pointing", "pxap"])
+@pytest.mark.parametrize("name", ["v1", "v2.1", "pointing", "pxap"])
 @pytest.mark.parametrize(("images", "least", "most"), [(30, 91, 99), (100, 93, 97.5)])
-def test_intervals_of_scores_and_differences_cover_the_truth(runs, metric, images, least, most):
-    rng, variant, trials = np.random.default_rng(0), Variant.of(metric), 400
-    a, b = (measure(variant, drawn(run, np.arange(POPULATION))).value for run in runs)
-    bootstrap, covered = Bootstrap(variant, drawn(runs[0], np.arange(images))), np.zeros(2, int)
+def test_intervals_of_scores_and_differences_cover_the_truth(runs, name, images, least, most):
+    rng, metric, trials = np.random.default_rng(0), METRICS[name], 400
+    a, b = (metric.score(drawn(run, np.arange(POPULATION))).value for run in runs)
+    resamples, covered = metric.resamples(drawn(runs[0], np.arange(images))), np.zeros(2, int)
     for _ in range(trials):
         rows = rng.integers(0, POPULATION, images)
         first, second = (
-            bootstrap.estimate(variant, outcomes, measure(variant, outcomes).value)
+            metric.estimate(outcomes, metric.score(outcomes).value, resamples)
             for outcomes in (drawn(run, rows) for run in runs)
         )
         (low, high), (lower, higher) = first.interval(), first.minus(second).interval
@@ -62,26 +63,26 @@ def test_intervals_of_scores_and_differences_cover_the_truth(runs, metric, image
 
 @pytest.mark.parametrize("hits", [0, 7, 40])
 def test_a_plain_share_gets_wilsons_interval(hits):
-    variant, distance = Variant.of("pointing"), 99.0 * (np.arange(40) >= hits)
+    metric, distance = METRICS["pointing"], 99.0 * (np.arange(40) >= hits)
     outcomes = Outcomes({"distance": distance, "image": np.arange(40)})
-    found = Bootstrap(variant, outcomes).estimate(variant, outcomes, 2.5 * hits).interval()
+    found = metric.estimate(outcomes, 2.5 * hits, metric.resamples(outcomes)).interval()
     expected = binomtest(hits, 40).proportion_ci(method="wilson")
     assert found == pytest.approx(100 * np.array(expected), abs=0.5)
 
 
 @pytest.mark.parametrize("options", [{}, {"tau": 0.4}, {"tau_step": 0.001}])
 def test_the_bootstrap_equals_scoring_each_resample_anew(runs, options):
-    variant, random = Variant.of("v1", [30], **options), np.random.default_rng(0)
+    (metric,), random = choose_metrics(["v1"], [30], **options), np.random.default_rng(0)
     outcomes = drawn(runs[0], np.arange(60), np.arange(60) // 2)  # two samples a photo
-    score = measure(variant, outcomes)
-    found = Bootstrap(variant, outcomes).estimate(variant, outcomes, score.value)
-    kept, anew = Variant.of("v1", [30], variant.tau_step, score.deltas[0].tau), []
+    score = metric.score(outcomes)
+    found = metric.estimate(outcomes, score.value, metric.resamples(outcomes))
+    kept, anew = metric.at_best_tau_of(outcomes) if metric.tau is None else metric, []
     for value in found.resampled:
         photos = random.integers(0, 30, 30)
         resample = drawn(runs[0], np.concatenate([2 * photos, 2 * photos + 1]))
         if len(anew) < 20:
-            assert value == pytest.approx(measure(kept, resample).value)
-        anew.append(measure(variant, resample).value)
+            assert value == pytest.approx(kept.score(resample).value)
+        anew.append(metric.score(resample).value)
     assert found.optimism == pytest.approx(np.mean(anew - found.resampled))
 
 

@@ -7,12 +7,13 @@ from xaiwsol.data.samples import Sample
 from xaiwsol.evaluation.contours import contour_boxes
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.evaluation.judge import Judge
-from xaiwsol.evaluation.metrics import Variant, measure
+from xaiwsol.evaluation.metrics import METRICS, choose_metrics
 from xaiwsol.evaluation.outcomes import Outcomes
 
 
 def judged(samples, maps):
-    return Outcomes(Judge(samples, 224).outcomes(maps, Frame(normalize="none")))
+    judge = Judge(samples, 224)
+    return Outcomes(judge.facts() | judge.outcomes(maps, Frame(normalize="none"), [METRICS["v2"]]))
 
 
 def noise(rng, shape):
@@ -78,7 +79,7 @@ def test_metrics_equal_the_slow_loop(step):
     taus, deltas = np.arange(0, 1, step), (7, 29, 57)
     expected = reference.hit_curves(maps, truths, deltas, taus)
     for metric, rule in (("v2", "all"), ("v2.1", "largest")):
-        score = measure(Variant.of(metric, deltas, step), outcomes)
+        score = choose_metrics([metric], deltas, step)[0].score(outcomes)
         for part in score.deltas:
             curve = expected[rule, part.delta]
             assert part.curve.tolist() == curve.tolist()
@@ -93,11 +94,9 @@ def test_a_fixed_tau_means_the_grids_float():
     heatmap = np.full((224, 224), 57.5 / 255)
     heatmap[:50, :50] = 100.5 / 255
     outcomes = judged([Sample("", (224, 224), ((0, 0, 50, 50),))], [(0, heatmap)])
-    assert measure(Variant.of("v1"), outcomes).deltas[0].tau == 0.57
-    assert [measure(Variant.of("v1", tau=tau), outcomes).value for tau in (0.565, 0.57)] == [
-        0,
-        100,
-    ]
+    assert METRICS["v1"].score(outcomes).deltas[0].tau == 0.57
+    below, at = (choose_metrics(["v1"], tau=tau)[0] for tau in (0.565, 0.57))
+    assert (below.score(outcomes).value, at.score(outcomes).value) == (0, 100)
 
 
 def test_framing_equals_the_definition():

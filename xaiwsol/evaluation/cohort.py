@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xaiwsol.data.ids import without_suffix
-from xaiwsol.data.samples import Sample
-from xaiwsol.evaluation.frame import Frame
+from xaiwsol.data.samples import Box, Sample
 
 
 class Cohort(NamedTuple):
@@ -18,10 +17,9 @@ class Cohort(NamedTuple):
     places: np.ndarray  # each sample's place in an order that its folder does not change
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], side: int) -> "Cohort":
-        frame = Frame(side)
+    def of(cls, samples: Sequence[Sample], boxes: Sequence[Sequence[Box]], side: int) -> "Cohort":
+        """Of samples with these boxes in the frame."""
         stems = [without_suffix(sample.image.rpartition("/")[2]) for sample in samples]
-        boxes = [frame.boxes(s.boxes, s.size) if s.size else [] for s in samples]
         masks = [sample.mask or b"" for sample in samples]
         order = sorted(range(len(samples)), key=lambda row: (stems[row], boxes[row], masks[row]))
         framed = _hash(

@@ -1,8 +1,8 @@
 """Bringing heatmaps and boxes into the one frame where they are compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from xaiwsol.data.samples import FRAME, TINY, Box, Sample, Size
 from xaiwsol.errors import InputError
 
 Normalize = Literal["minmax", "none"]
-FRAMES = range(16, 4097)
+RULES = "auto", "minmax", "none"
 _LEAST_PEAK = 0.1  # a set whose median map peaks below this was never normalised
 
 
@@ -54,6 +54,29 @@ class Frame:
         return peak if fits and (peak := float(raw.max())) <= 1 else None
 
 
+class FramedMap:
+    """A heatmap as metrics judge it: frame-sized `values` within [0, 1]."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+        self.peak = int(values.argmax())  # the first highest pixel, counted row by row
+        self.is_constant = bool(self.peak == 0 and values.min() == values[0, 0])
+        self._shared: dict[object, Any] = {}
+
+    def once(self, function: Callable[[np.ndarray], Any]) -> Any:
+        """`function(values)`, computed once for all metrics and samples that ask."""
+        if function not in self._shared:
+            self._shared[function] = function(self.values)
+        return self._shared[function]
+
+
+class FramedTruth(NamedTuple):
+    boxes: np.ndarray  # rows of x0, y0, x1, y1, with both edges counted
+    photo_boxes: np.ndarray  # the same in the photo's pixels
+    mask: np.ndarray | None  # the foreground and the ignored pixels: 2 × side × side of 0 and 1
+    pixel_size: tuple[float, float]  # a frame pixel's width and height in the photo's
+
+
 def count_tiny(samples: Sequence[Sample], side: int) -> int:
     """The samples whose every box is so thin in the frame that rounding decides its IoU.
 
@@ -68,6 +91,13 @@ def count_tiny(samples: Sequence[Sample], side: int) -> int:
         if s.size and s.boxes
     )
     return count if 100 * count >= len(samples) else 0
+
+
+def tiny_note(count: int) -> str:
+    return (
+        f"The boxes of {count:,} samples are under {TINY} pixels of the frame across, too few to "
+        "score. Use a larger --frame and --input-size."
+    )
 
 
 def as_levels(heatmap: np.ndarray) -> np.ndarray:

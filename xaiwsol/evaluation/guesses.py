@@ -9,12 +9,14 @@ from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
 from xaiwsol.evaluation.outcomes import NOT_IN_TOP5
 
+GUESSES = "top class", "top five"  # what the Top-k metrics need
+
 
 class Guesses(NamedTuple):
     ranks: np.ndarray
     top1_accuracy: float | None
     top5_accuracy: float | None
-    unavailable: dict[str, str]  # the Top-k metrics that the run cannot give, with the reason
+    lacks: dict[str, str]  # "top class" or "top five", with the reason
 
 
 def judge_guesses(
@@ -26,34 +28,34 @@ def judge_guesses(
 ) -> Guesses:
     labels = {label for sample in samples for label in sample.labels}
     meanings = {label: classes.meanings(label) if classes else [] for label in labels}
-    if unknown := sorted(label for label, found in meanings.items() if len(found) != 1):
+    if unknown := sorted(label for label, meant in meanings.items() if len(meant) != 1):
         reason = (
             f"the label '{unknown[0]}' is not one class of its model (see --labels)"
             if unknown[0]
             else "an object has no label"
         )
         reason = reason if classes else "it has no predictions"
-        return Guesses(np.zeros(0, np.uint8), None, None, {"top1-loc": reason, "top5-loc": reason})
+        return Guesses(np.zeros(0, np.uint8), None, None, dict.fromkeys(GUESSES, reason))
 
     ranks = []
     of_image: dict[str, int] = {}
-    for sample, own in zip(samples, top5, strict=True):
+    for sample, guesses in zip(samples, top5, strict=True):
         wanted = [meanings[label][0] for label in sample.labels]
-        ranks.append(next((rank for rank, guess in enumerate(own) if guess in wanted), NOT_IN_TOP5))
+        ranks.append(
+            next((rank for rank, guess in enumerate(guesses) if guess in wanted), NOT_IN_TOP5)
+        )
         of_image[sample.image] = min(ranks[-1], of_image.get(sample.image, NOT_IN_TOP5))
     top1, in_top5 = (
         100 * sum(rank < best for rank in of_image.values()) / len(of_image) for best in (1, 5)
     )
 
-    unavailable = {}
+    lacks = {}
     target = "label" if imported else target
-    has_five = all(own[-1] >= 0 for own in top5) or not imported
+    has_five = all(guesses[-1] >= 0 for guesses in top5) or not imported
     if target != "label":
-        unavailable["top5-loc"] = "its maps are not the labels' (use --target label)"
+        lacks["top five"] = "its maps are not the labels' (use --target label)"
     if target not in ("label", "predicted") or any(len(set(s.labels)) > 1 for s in samples):
-        unavailable = dict.fromkeys(
-            ("top1-loc", "top5-loc"), "it needs one class for each sample (use --target label)"
-        )
+        lacks = dict.fromkeys(GUESSES, "it needs one class for each sample (use --target label)")
     if not has_five:
-        unavailable["top5-loc"] = "its predictions name fewer than five classes"
-    return Guesses(np.array(ranks, np.uint8), top1, in_top5 if has_five else None, unavailable)
+        lacks["top five"] = "its predictions name fewer than five classes"
+    return Guesses(np.array(ranks, np.uint8), top1, in_top5 if has_five else None, lacks)

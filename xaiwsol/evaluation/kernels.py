@@ -5,6 +5,9 @@ import numpy as np
 from xaiwsol.evaluation.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE
 from xaiwsol.jit import inline, kernel
 
+# Noise has thousands of specks, and none reaches 1 % IoU with a box 100 times its area.
+_SPECK = 32
+
 
 @inline
 def _area(boxes: np.ndarray, row: int) -> int:
@@ -47,61 +50,44 @@ def _judge_all(spans: np.ndarray, truth: np.ndarray, best: np.ndarray) -> None:
                     best[level] = max(best[level], iou)
 
 
-@kernel
-def _at_least(spans: np.ndarray, area: int) -> np.ndarray:
-    kept, count = np.empty_like(spans), 0
-    for row in range(len(spans)):
-        if _area(spans, row) >= area:
-            for column in range(spans.shape[1]):
-                kept[count, column] = spans[row, column]
-            count += 1
-    return kept[:count]
+def without_specks(spans: np.ndarray) -> np.ndarray:
+    return spans[(spans[:, 2] - spans[:, 0] + 1) * (spans[:, 3] - spans[:, 1] + 1.0) >= _SPECK]
 
 
 @kernel
 def judge_boxes(
-    largest: np.ndarray,
-    spans: np.ndarray,
-    truth: np.ndarray,
-    ends: np.ndarray,
-    rows: np.ndarray,
-    side: int,
-    out: np.ndarray,
-) -> None:
-    """Fill the rows of `out`: the IoU of the largest contour, that of all, and the fit."""
-    # Noise has thousands of specks, and none reaches 1 % IoU with a box 100 times its area.
-    speck = 32
-    without_specks = _at_least(spans, speck)
-    for row in rows:
-        own, smallest = truth[ends[row] : ends[row + 1]], 100 * speck
-        for true in range(len(own)):
-            smallest = min(smallest, _area(own, true))
-        _judge_largest(largest, own, side, out[0, row], out[2, row])
-        _judge_all(without_specks if smallest == 100 * speck else spans, own, out[1, row])
-
-
-def peak(heatmap: np.ndarray) -> tuple[float, float]:
-    """The middle of the first highest pixel. A constant map has no peak, and misses."""
-    y, x = divmod(int(heatmap.argmax()), heatmap.shape[1])
-    constant = x == y == 0 and heatmap.min() == heatmap[0, 0]
-    return (np.inf, np.inf) if constant else (x + 0.5, y + 0.5)
+    largest: np.ndarray, spans: np.ndarray, large_spans: np.ndarray, truth: np.ndarray, side: int
+) -> np.ndarray:
+    """At each level: the IoU of the largest contour, that of all, and the fit."""
+    out, smallest = np.zeros((3, len(largest)), np.uint8), 100 * _SPECK
+    for true in range(len(truth)):
+        smallest = min(smallest, _area(truth, true))
+    _judge_largest(largest, truth, side, out[0], out[2])
+    _judge_all(large_spans if smallest == 100 * _SPECK else spans, truth, out[1])
+    return out
 
 
 @kernel
-def box_distances(
-    peak: tuple[float, float],
-    boxes: np.ndarray,
-    ends: np.ndarray,
-    rows: np.ndarray,
-    pixel_sizes: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in rows:
-        x, y = peak[0] * pixel_sizes[row, 0], peak[1] * pixel_sizes[row, 1]
-        for box in range(ends[row], ends[row + 1]):
-            across = max(boxes[box, 0] - x, x - boxes[box, 2], 0)
-            down = max(boxes[box, 1] - y, y - boxes[box, 3], 0)
-            out[row] = min(out[row], np.hypot(across, down))
+def box_distance(column: int, row: int, boxes: np.ndarray, width: float, height: float) -> float:
+    """From the middle of a pixel of that width and height to the nearest box."""
+    x, y, nearest = (column + 0.5) * width, (row + 0.5) * height, np.inf
+    for box in range(len(boxes)):
+        across = max(boxes[box, 0] - x, x - boxes[box, 2], 0)
+        down = max(boxes[box, 1] - y, y - boxes[box, 3], 0)
+        nearest = min(nearest, np.hypot(across, down))
+    return nearest
+
+
+@kernel
+def mask_distance(column: int, row: int, mask: np.ndarray, width: float, height: float) -> float:
+    nearest = 0.0 if mask[row, column] else np.inf
+    for y in range(mask.shape[0]):
+        down = ((y - row) * height) ** 2
+        if down < nearest:
+            for x in range(mask.shape[1]):
+                if mask[y, x]:
+                    nearest = min(nearest, ((x - column) * width) ** 2 + down)
+    return np.sqrt(nearest)
 
 
 @kernel
@@ -121,19 +107,10 @@ def pixel_bins(heatmap: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def judge_mask(
-    bins: np.ndarray,
-    count: int,
-    mask: np.ndarray,
-    peak: tuple[float, float],
-    pixel_size: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """The background and foreground pixels in each bin, and the peak's distance to the mask."""
-    binned, nearest = np.zeros((2, count), np.int64), np.inf
+def count_pixels(bins: np.ndarray, count: int, mask: np.ndarray) -> np.ndarray:
+    """The background and foreground pixels in each bin, less the ignored ones."""
+    binned = np.zeros((2, count), np.int64)
     for y in range(bins.shape[0]):
-        down = (y + 0.5 - peak[1]) * pixel_size[1]
         for x in range(bins.shape[1]):
             binned[mask[0, y, x], bins[y, x]] += 1 - mask[1, y, x]
-            if mask[0, y, x]:
-                nearest = min(nearest, ((x + 0.5 - peak[0]) * pixel_size[0]) ** 2 + down**2)
-    return binned, np.sqrt(nearest)
+    return binned

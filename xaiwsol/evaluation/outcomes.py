@@ -1,13 +1,11 @@
 """What judging leaves of each sample, and the counts that follow from it."""
 
 from collections.abc import Mapping
-from functools import cache
 
 import numpy as np
 
 CONTOUR_RULES = ("largest", "all")
 TAU_STEP = 0.01
-FINE_STEP = 0.001
 
 # How the largest contour's box lies to the truth. WHOLE_FRAME is a flag on top of the others.
 WRONG_PLACE, TOO_LARGE, TOO_SMALL, WHOLE_FRAME = 0, 1, 2, 4
@@ -24,10 +22,6 @@ def on_grid(tau: float, step: float = TAU_STEP) -> float:
     return nearest if abs((nearest := round(tau / step) * step) - tau) < 1e-9 else tau
 
 
-# The lower edges of the bins in which pixels are counted. Both grids' own floats are among them.
-PIXEL_EDGES = np.unique(np.concatenate([tau_grid(), tau_grid(FINE_STEP), [1]]))
-
-
 class Outcomes:
     """Arrays by name.
 
@@ -42,9 +36,8 @@ class Outcomes:
     - `image`, `label`, `area`: its id, its class, and its largest box's share of the frame
     - `place`: where it stands in the order that all runs of its cohort share
 
-    With masks, `pixels` counts each sample's background and foreground at or above each τ and
-    1, `pixel_image` and `pixel_place` are as above, and `pooled_pixels` counts all samples' in
-    PIXEL_EDGES.
+    `pixel_image` and `pixel_place` are the same for all samples, also those with no object. Each
+    metric may store more.
     """
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
@@ -61,20 +54,27 @@ class Outcomes:
         """Whether each sample's map is constant. In 0.2.0, only its lack of a peak told so."""
         return self["constant"] if "constant" in self else np.isinf(self["distance"])
 
-    def paired_order(self, prefix: str = "") -> np.ndarray:
+    def count(self, with_empty: bool = False) -> int:
+        """The samples that have an object, or all."""
+        return len(self["pixel_image" if with_empty else "image"])
+
+    def paired_order(self, with_empty: bool = False) -> np.ndarray:
         """The rows in the order that all runs of the cohort share."""
-        if f"{prefix}place" in self:
-            return np.argsort(self[f"{prefix}place"])
-        return np.arange(len(self[f"{prefix}image"]))  # in 0.2.0, a cohort had one order
+        if (name := "pixel_place" if with_empty else "place") in self:
+            return np.argsort(self[name])
+        return np.arange(self.count(with_empty))  # in 0.2.0, a cohort had one order
+
+    def paired_images(self, with_empty: bool) -> np.ndarray:
+        return self["pixel_image" if with_empty else "image"][self.paired_order(with_empty)]
 
     def at(self, name: str, taus: np.ndarray) -> np.ndarray:
         """A per-threshold array at each τ: τ × samples."""
         top, values = self["top"], self[name]
-        found = np.empty((len(taus), len(top)), values.dtype)
+        by_tau = np.empty((len(taus), len(top)), values.dtype)
         for level in np.unique(top):
             rows = slice(None) if (top == level).all() else top == level
-            found[:, rows] = values[rows][:, (taus * level).astype(int)].T
-        return found
+            by_tau[:, rows] = values[rows][:, (taus * level).astype(int)].T
+        return by_tau
 
     def hit_counts(self, contours: str, taus: np.ndarray, within: int | None = None) -> np.ndarray:
         """The hits at each δ from 0 to 100 (rows) and each τ (columns).
@@ -89,8 +89,8 @@ class Outcomes:
                 for level in np.unique(top).tolist()
             }
         histogram = np.zeros((len(taus), 101), np.int64)
-        for level, own in self._by_level[contours, within].items():
-            histogram += own[(taus * level).astype(int)]
+        for level, counts in self._by_level[contours, within].items():
+            histogram += counts[(taus * level).astype(int)]
         return histogram[:, ::-1].cumsum(axis=1)[:, ::-1].T
 
 
@@ -102,13 +102,3 @@ def _histograms(iou: np.ndarray, rows: np.ndarray) -> np.ndarray:
         places = iou[rows[first : first + 512]] + starts
         counts += np.bincount(places.ravel(), minlength=len(counts))
     return counts.reshape(-1, 101)
-
-
-@cache
-def _nearest_edges(step: float) -> np.ndarray:
-    return abs(PIXEL_EDGES[:, None] - np.append(tau_grid(step), 1)).argmin(0)
-
-
-def at_or_above(binned: np.ndarray, step: float) -> np.ndarray:
-    """From counts in PIXEL_EDGES to the counts at or above each τ and 1."""
-    return binned[..., ::-1].cumsum(-1)[..., ::-1][..., _nearest_edges(step)]

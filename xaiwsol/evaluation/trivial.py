@@ -1,24 +1,41 @@
-"""The outcomes of the three baselines that never look at the image."""
+"""Maps that never look at the image. A method that does not beat them localises nothing."""
+
+import zlib
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from xaiwsol.evaluation.baselines import center, noise
 from xaiwsol.evaluation.frame import Frame
-from xaiwsol.evaluation.judge import Judge
 
+
+@cache
+def _gaussian(size: int) -> np.ndarray:
+    x, y = np.meshgrid(np.linspace(-1, 1, size), np.linspace(-1, 1, size))
+    return np.exp(-(x**2 + y**2) / 2)
+
+
+def center(image: str, size: int) -> np.ndarray:
+    return _gaussian(size)
+
+
+def noise(image: str, size: int) -> np.ndarray:
+    """Seeded by the image's id, so that shards and resumed jobs agree."""
+    generator = np.random.default_rng(zlib.crc32(image.encode()))
+    return generator.integers(0, 256, (size, size), np.uint8)
+
+
+TRIVIAL_METHODS = {"center": center, "noise": noise}
+TRIVIAL = "center", "whole frame", "noise"  # those that every report shows
 # Sweeping new noise for each image would cost five times as much as scoring a CAM run.
 _NOISE_MAPS = 64
 
 
-def trivial_outcomes(judge: Judge) -> dict[str, dict[str, np.ndarray]]:
-    side, rows = judge.side, range(len(judge.samples))
-    middle, everything = center("", side), np.ones((side, side))
-    pool = (noise(str(number), side) for number in range(min(_NOISE_MAPS, len(rows))))
-    return {
-        "center": judge.outcomes(((row, middle) for row in rows), Frame(side)),
-        "whole frame": judge.outcomes(((row, everything) for row in rows), Frame(side, "none")),
-        "noise": judge.outcomes(
-            ((row, heatmap) for n, heatmap in enumerate(pool) for row in rows[n::_NOISE_MAPS]),
-            Frame(side),
-        ),
-    }
+def trivial_maps(name: str, count: int, side: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each of so many samples' row with its map, which is ready to be scored as it is."""
+    rows = range(count)
+    if name == "noise":
+        pool = (Frame(side).heatmap(noise(str(row), side)) for row in rows[:_NOISE_MAPS])
+        return ((row, shared) for n, shared in enumerate(pool) for row in rows[n::_NOISE_MAPS])
+    heatmap = Frame(side).heatmap(_gaussian(side)) if name == "center" else np.ones((side, side))
+    return ((row, heatmap) for row in rows)
