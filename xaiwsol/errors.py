@@ -5,7 +5,14 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A file, model or workspace cannot be used. The message names cause and way out."""
+    """A file, model or workspace cannot be used. The message names cause and way out.
+
+    >>> try:
+    ...     ws.score("bass")
+    ... except xaiwsol.InputError as error:
+    ...     print(error)
+    Unknown run 'bass'. Choose from base/gradcam/3, base/gradcam/4.
+    """
 
 
 class UsageError(InputError):

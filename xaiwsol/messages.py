@@ -2,12 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 from xaiwsol.distributed import torchrun_place
 
+T = TypeVar("T")
 _LOG_SECONDS = 30
 
 
@@ -49,6 +51,14 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
     ) as bar:
         row = bar.add_task(printable(task), total=total)
         yield lambda steps: bar.advance(row, steps)
+
+
+def tracked(items: Iterable[T], task: str, total: int) -> Iterator[T]:
+    """The items, with progress as they are taken."""
+    with progress(task, total) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def _logger(task: str, total: int) -> Callable[[int], None]:
