@@ -1,18 +1,59 @@
 """What a user says about the model to use."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from xaiwsol import arguments
+from xaiwsol.errors import UsageError
+from xaiwsol.plugins import LIVE, code_file
+
+DEFAULT_MODEL = "resnet50.tv_in1k"
 
 
 @dataclass(frozen=True)
 class ModelChoice:
     spec: str
     weights: Path | None = None
-    classes: Path | None = None
+    classes: Path | tuple[str, ...] | None = None
     input_size: tuple[int, int] | None = None  # height, width
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
     tones: tuple[float, float] | None = None  # the values of black and white
+    module: Any = None  # a live one, which `spec` only names
+
+    @classmethod
+    def of(
+        cls, model: Any, weights: Any, classes: Any, size: Any, mean: Any, std: Any, tones: Any
+    ) -> "ModelChoice":
+        """From the model's options, as the command line or a caller gives them."""
+        is_spec = isinstance(model, str | os.PathLike)
+        if not is_spec and not hasattr(model, "state_dict"):
+            raise UsageError(f"A model is a torch module or a spec, not {type(model).__name__}.")
+        if min(deviations := arguments.numbers("--std", std), default=1) <= 0:
+            raise UsageError("--std takes numbers above 0.")
+        is_file = classes is None or isinstance(classes, str | os.PathLike)
+        return cls(
+            str(model) if is_spec else f"{LIVE}{type(model).__name__}",
+            arguments.path(weights),
+            arguments.existing(classes, "file") if is_file else tuple(map(str, classes)),
+            arguments.input_size(size),
+            arguments.numbers("--mean", mean),
+            deviations,
+            arguments.tones(tones),
+            None if is_spec else model,
+        )
+
+    @property
+    def files(self) -> list[Path | None]:
+        """Those that it reads, which no output may replace."""
+        weights, _ = self.weights_source or (None, "")
+        return [
+            code_file(self.spec),
+            weights,
+            self.classes if isinstance(self.classes, Path) else None,
+        ]
 
     @property
     def weights_source(self) -> tuple[Path, str] | None:

@@ -11,12 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from xaiwsol.arguments import LONGEST_SIDE
 from xaiwsol.data import images
 from xaiwsol.data.classes import Classes
 from xaiwsol.data.tones import Tones
-from xaiwsol.errors import UsageError
-
-LONGEST_SIDE = 4096  # of a model's input, in pixels
+from xaiwsol.errors import InputError, UsageError
 
 
 def check_input_size(size: Sequence[int]) -> None:
@@ -64,6 +63,9 @@ class Preprocessing:
         mean, std = (torch.tensor(values, device=pixels.device) for values in (self.mean, self.std))
         return pixels.float().div_(255).sub_(mean).div_(std).permute(0, 3, 1, 2)
 
+    def batch(self, pixels: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tensor:
+        return self.normalized(torch.from_numpy(np.stack(pixels)).to(device))
+
     def __str__(self) -> str:
         return (
             f"resized whole to {self.size[1]}×{self.size[0]}, mean {self.mean}, deviation "
@@ -81,6 +83,20 @@ class Classifier:
     tree: Path | None = None
     assumed_preprocessing: bool = False
     notes: tuple[str, ...] = ()  # what a user should know of how it was loaded
+
+    def summary(self, device: torch.device) -> str:
+        text = f"{self.name}, {len(self.classes):,} classes, on {device}."
+        assumed = " The model does not state these, so they are ImageNet's: check --mean and --std."
+        return f"{text} Photos are {self.preprocessing}.{assumed * self.assumed_preprocessing}"
+
+    def class_of_label(self, label: str) -> int:
+        try:
+            return self.classes.index(label)
+        except InputError as error:
+            raise InputError(
+                f"A label does not fit {self.name}. {error} Map the labels with --labels, or name "
+                "the model's classes with --classes."
+            ) from None
 
     def weights_hash(self) -> str:
         digest = hashlib.sha256()

@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import InputError, UsageError
+from xaiwsol.models.precision import HALVES, copied, has_float64
 from xaiwsol.threads import processes_here
 
 
-def choose_device(name: str | None, world: World = ALONE) -> torch.device:
+def choose_device(name: str | torch.device | None, world: World = ALONE) -> torch.device:
     """The processes of a node take its GPUs in turn."""
-    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    name = str(name or "") or ("cuda" if torch.cuda.is_available() else "cpu")
     if name == "cuda" and world.size > 1 and torch.cuda.is_available():
         name = f"cuda:{world.local_rank % torch.cuda.device_count()}"
     try:
@@ -30,6 +32,42 @@ def choose_device(name: str | None, world: World = ALONE) -> torch.device:
     return device
 
 
+def training_device(name: str | torch.device | None, world: World) -> torch.device:
+    device, is_numbered = choose_device(name, world), ":" in str(name)
+    if device.type == "cuda" and (processes_here() if is_numbered else processes_on_a_gpu()) > 1:
+        raise UsageError(
+            "Each process needs a GPU of its own. Check --nproc-per-node and --device."
+        )
+    return device
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Deterministic kernels, and generators to seed. The caller's are restored."""
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+            yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
+def placed(module: nn.Module, device: torch.device | None) -> nn.Module:
+    """The module on that device, in float32 or better. For any change it is copied."""
+    tensors = [*module.parameters(), *module.buffers()]
+    current = tensors[0].device if tensors else torch.device("cpu")
+    wanted = torch.zeros(0, device=device).device if device else current
+    if any(tensor.dtype in HALVES for tensor in tensors) or (
+        wanted != current and not has_float64(wanted)
+    ):
+        return copied(module).float().to(wanted)
+    return module if wanted == current else copied(module).to(wanted)
+
+
+def processes_on_a_gpu() -> int:
+    return math.ceil(processes_here() / torch.cuda.device_count())
+
+
 def total_memory() -> float:
     """The machine's bytes. Past them the system would kill the process with no word."""
     return (
@@ -40,8 +78,7 @@ def total_memory() -> float:
 def free_memory(device: torch.device) -> int:
     """A GPU's bytes that this process may still use, with those that torch holds in reserve."""
     spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    sharers = math.ceil(processes_here() / torch.cuda.device_count())
-    return torch.cuda.mem_get_info(device)[0] // sharers + spare
+    return torch.cuda.mem_get_info(device)[0] // processes_on_a_gpu() + spare
 
 
 @contextmanager

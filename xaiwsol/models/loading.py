@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from xaiwsol.data.classes import Classes, read_names
@@ -12,7 +13,7 @@ from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_size
 from xaiwsol.models.final_layer import gives_features, no_classifier
-from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build
+from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build, from_module
 from xaiwsol.models.outputs import check_one_input, logits_in
 from xaiwsol.models.precision import exactly, unrounded
 from xaiwsol.models.trained_with import as_trained
@@ -23,6 +24,7 @@ from xaiwsol.plugins import is_users_code, running
 _GRAY = Preprocessing((224, 224), (0.449,), (0.226,))  # ImageNet's, over its three channels
 
 
+@torch.random.fork_rng([])  # building a network draws from the caller's generator
 def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Classifier:
     """A network that has no classifier is refused, or `for_training` comes with no classes."""
     choice = ModelChoice(choice) if isinstance(choice, str) else choice
@@ -40,7 +42,7 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
         choice, network = _from_checkpoint(choice, *choice.weights_source)
         name = f"{name} with {Path(str(choice.weights)).name}"
     else:
-        network = build(choice.spec, True, choice.input_size)
+        network = build(choice.spec, True, choice.input_size, choice.module)
         if gives_features(network.module):
             if not for_training:
                 raise no_classifier(name)
@@ -52,18 +54,34 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
     if classes is None or choice.input_size:
         count = _count_classes(module, preprocessing, choice.spec)
         classes = Classes.numbered(count) if classes is None else classes
-    if choice.classes:
-        names = read_names(choice.classes)
-        if len(names) != len(classes):
+    if (named := _named_classes(choice)) is not None:
+        if len(named) != len(classes):
             raise InputError(
-                f"{choice.classes} names {len(names):,} classes, and the model has "
-                f"{len(classes):,}."
+                f"--classes names {len(named):,} classes, and the model has {len(classes):,}."
             )
-        classes = Classes([[name] for name in names])
+        classes = named
     assumed = network.preprocessing is None and not (choice.mean and choice.std)
     return Classifier(
         name, module, preprocessing, classes, choice.spec, tree, assumed, network.notes
     )
+
+
+def load_in_place(choice: ModelChoice) -> Network:
+    """A live module itself, with what is known of it without running it. Any other is loaded."""
+    if choice.module is None or choice.weights:
+        loaded = load_classifier(choice)
+        return Network(loaded.module, loaded.preprocessing, loaded.classes, loaded.notes)
+    if gives_features(choice.module):
+        raise no_classifier("The model")
+    network = from_module(choice.module)
+    is_stated = network.preprocessing or (choice.mean and choice.std)
+    preprocessing = _preprocessing(network, choice) if is_stated else None
+    return Network(choice.module, preprocessing, _named_classes(choice) or network.classes)
+
+
+def _named_classes(choice: ModelChoice) -> Classes | None:
+    names = read_names(choice.classes) if isinstance(choice.classes, Path) else choice.classes
+    return None if names is None else Classes([[name] for name in names])
 
 
 def _training_named_by(choice: ModelChoice) -> tuple[Checkpoints, int | None] | None:
@@ -86,7 +104,7 @@ def _from_training(
         spec = trained
     preprocessing = Preprocessing.from_record(card["preprocessing"])
     network, path = (
-        _with_head(build(spec, False, preprocessing.size)),
+        _with_head(build(spec, False, preprocessing.size, choice.module)),
         checkpoints.epoch_path(epoch),
     )
     weights, _ = find_weights(network.module, WeightFile(path, load_state(path).tensors), "")
@@ -98,7 +116,10 @@ def _from_training(
 def _from_checkpoint(choice: ModelChoice, path: Path, part: str) -> tuple[ModelChoice, Network]:
     file = open_weights(path)
     choice = as_trained(choice, file)
-    network, built_in = build(choice.spec, False, choice.input_size), not is_users_code(choice.spec)
+    network, built_in = (
+        build(choice.spec, False, choice.input_size, choice.module),
+        not is_users_code(choice.spec),
+    )
     if built_in:
         network = _with_head(network)
     weights, notes = find_weights(network.module, file, part)

@@ -22,7 +22,8 @@ from torch import nn
 from xaiwsol.data.classes import Classes
 from xaiwsol.errors import InputError, UsageError, unknown
 from xaiwsol.models.classifier import Preprocessing
-from xaiwsol.plugins import is_users_code, load_function, running
+from xaiwsol.models.precision import copied
+from xaiwsol.plugins import code_file, load_function, running
 
 Size = tuple[int, int]
 IMAGENET = Preprocessing((224, 224), IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
@@ -39,8 +40,11 @@ class Network(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def build(spec: str, pretrained: bool, size: Size | None = None) -> Network:
-    if is_users_code(spec):
+def build(spec: str, pretrained: bool, size: Size | None = None, live: Any = None) -> Network:
+    """A `live` module is copied."""
+    if live is not None:
+        return from_module(copied(live))
+    if code_file(spec):
         return _from_file(spec)
     if spec.startswith("wsol:"):
         return _wsol_resnet(spec, pretrained)
@@ -101,11 +105,16 @@ def _from_timm(spec: str, pretrained: bool, size: Size | None) -> Network:
         raise UsageError(
             f"timm cannot build {spec} for that input size ({error}). Leave out --input-size."
         ) from error
+    return from_module(module)
+
+
+def from_module(module: Any) -> Network:
+    """With the preprocessing and the classes that a model of timm's carries."""
+    if not (config := getattr(module, "pretrained_cfg", None)):
+        return Network(module, None, None)
     subset = infer_imagenet_subset(module)
     return Network(
-        module,
-        Preprocessing.from_timm(module.pretrained_cfg),
-        _imagenet_classes(subset) if subset else None,
+        module, Preprocessing.from_timm(config), _imagenet_classes(subset) if subset else None
     )
 
 
@@ -152,5 +161,4 @@ def _from_file(spec: str) -> Network:
         module = function()
     if not isinstance(module, nn.Module):
         raise InputError(f"{spec} returns {type(module).__name__}, not a torch module.")
-    config = getattr(module, "pretrained_cfg", None)
-    return Network(module, Preprocessing.from_timm(config) if config else None, None)
+    return from_module(module)._replace(classes=None)
