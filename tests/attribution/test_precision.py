@@ -75,7 +75,7 @@ def test_an_engine_is_at_full_precision_wherever_it_is_used():
         seen.append(torch.backends.cudnn.conv.fp32_precision)
         return tensor
 
-    Engine(Net(before=note), X, {}, head=note).explain(X)
+    Engine(Net(before=note), X, {}, readout=note).explain(X)
     assert seen == ["ieee"] * 3
 
 

@@ -8,16 +8,14 @@ from torch import nn
 
 import xaiwsol
 from tests.attribution.networks import Net, X
-from xaiwsol.attribution.batches import check_cells
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.checks import Deletion
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.errors import InputError
 
 
 def notes_of(model, *methods):
-    notes = []
-    check_cells(model, X[:1], choose_cells(methods, []), notes.append)
-    return notes
+    return MapMaker(model, X[:1], choose_cells(methods, [])).notes
 
 
 def test_an_operation_without_a_rule_leaves_the_plain_gradients():
@@ -97,5 +95,5 @@ def test_an_input_beyond_the_limit_is_refused():
 )
 def test_deletion_measures_the_models_own_probability(logits, finish, expected):
     model, blank = Net(logits=logits), 0 * X[:1]
-    measured = Deletion(nn.Sequential(model, finish), blank, None).at_random(blank, 1, 0)
+    measured = Deletion(MapMaker(nn.Sequential(model, finish), blank, [])).at_random(blank, 1, 0)
     assert measured == pytest.approx(100 * expected(model(blank)[0]).item(), abs=1e-3)

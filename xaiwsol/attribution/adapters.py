@@ -1,13 +1,11 @@
 """Other libraries' methods and users' own, as procedures."""
 
-import hashlib
 import importlib.util
 import inspect
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +16,9 @@ from xaiwsol.attribution.kinds import About, Explain, Procedure, Setup
 from xaiwsol.attribution.modules import Layered, Scores
 from xaiwsol.attribution.operations import Kind, kind
 from xaiwsol.attribution.program import Program
+from xaiwsol.code_hashes import file_hash, function_hash, imports_hash
 from xaiwsol.errors import InputError
-from xaiwsol.plugins import imports_hash, running
+from xaiwsol.plugins import running
 
 _AT_ONCE = 5  # perturbed copies of an image in one pass
 
@@ -44,11 +43,11 @@ def _in_groups(
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:
         maps = []
-        for images, own in zip(batch.split(size), targets.split(size), strict=True):
+        for images, classes in zip(batch.split(size), targets.split(size), strict=True):
             rows = torch.arange(size, device=batch.device) % len(images)
             with _seeded(images), warnings.catch_warnings(action="ignore", category=UserWarning):
-                found = attribute(images[rows].requires_grad_(), own[rows])
-            maps.append(found[: len(images)].detach())
+                values = attribute(images[rows].requires_grad_(), classes[rows])
+            maps.append(values[: len(images)].detach())
         return (torch.cat(maps) if signed else torch.cat(maps).abs()).sum(1)
 
     return explain
@@ -70,9 +69,11 @@ def _captum(
         else:
             method = getattr(captum.attr, name)(network)
         if options is None:
-            return _in_groups(lambda x, own: method.attribute(x, target=own), len(setup.example))
+            return _in_groups(
+                lambda x, classes: method.attribute(x, target=classes), len(setup.example)
+            )
         return _in_groups(
-            lambda x, own: method.attribute(x, target=int(own), **options(x)),
+            lambda x, target: method.attribute(x, target=int(target), **options(x)),
             1,
             signed=name == "Occlusion",
         )
@@ -161,7 +162,7 @@ ADAPTED = {
 }
 
 
-def users_method(function: Callable[..., Any], spec: str) -> Procedure:
+def users_method(function: Callable[..., Any], spec: str, is_live: bool = False) -> Procedure:
     """`function(model, images, targets)` returns maps: images × [channels ×] height × width."""
 
     def build(setup: Setup) -> Explain:
@@ -180,12 +181,8 @@ def users_method(function: Callable[..., Any], spec: str) -> Procedure:
 
         return explain
 
-    module = inspect.getmodule(function)
-    source = Path(file).read_bytes() if (file := getattr(module, "__file__", None)) else b""
-    summary = (inspect.getdoc(function) or "").partition("\n")[0]
-    return Procedure(
-        build,
-        About(summary, spec, ""),
-        code=hashlib.sha256(source).hexdigest()[:24],
-        imports=imports_hash(module) if module else None,
-    )
+    about = About((inspect.getdoc(function) or "").partition("\n")[0], spec, "")
+    if is_live or not (module := inspect.getmodule(function)):
+        return Procedure(build, about, code=function_hash(function))
+    with running(spec):  # where its neighbours can be found
+        return Procedure(build, about, code=file_hash(module), imports=imports_hash(module))

@@ -1,6 +1,6 @@
 """Explaining a stream of images, at a batch size that fits the memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
@@ -8,10 +8,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from xaiwsol.attribution.engine import Engine
-from xaiwsol.attribution.kinds import Method, Procedure, Setup
-from xaiwsol.attribution.layers import Layer
+from xaiwsol.attribution.kinds import Explain, Method, Procedure, Setup
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.attribution.program import Program, record
+from xaiwsol.attribution.program import record
 from xaiwsol.attribution.rules import Readout
 from xaiwsol.attribution.selection import select_cells
 from xaiwsol.errors import InputError
@@ -21,91 +20,96 @@ from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
 _CPU_BATCH_BYTES = 330 * 2**20
+_KEPT_ENGINES = 2  # each holds its own copy of the weights
 
 
-class Heatmaps(NamedTuple):
+class BatchMaps(NamedTuple):
     maps: dict[Cell, np.ndarray]
     targets: np.ndarray
     top5: np.ndarray
 
 
-def _shared(cells: Sequence[Cell]) -> dict[Cell, tuple[Method, str]]:
-    return {cell: (cell.method, cell.layer) for cell in cells if isinstance(cell.method, Method)}
+class MapMaker:
+    """A model, recorded on one `image`, with those of the cells that it allows.
 
-
-def check_cells(
-    module: nn.Module,
-    image: Tensor,
-    cells: Sequence[Cell],
-    note: Callable[[str], None],
-) -> dict[Cell, Layer]:
-    """The cells that can be made, each with its layer. `note` is told of the others.
-
-    It refuses at once what was asked for by name and cannot be made.
+    What was asked for by name and cannot be made is refused. `notes` tell of the other cells.
     """
-    layers, notes = select_cells(record(module, image), image, cells)
-    remarks = (c.method.remark(module, image) for c in layers if isinstance(c.method, Procedure))
-    for text in filter(None, [*notes, *remarks]):
-        note(text)
-    return layers
 
+    def __init__(
+        self,
+        module: nn.Module,
+        image: Tensor,
+        cells: Sequence[Cell],
+        readout: Readout | None = None,
+    ) -> None:
+        self.module, self.image, self.readout = module, image, readout
+        self.program = record(module, image)
+        self.layers, self.notes = select_cells(self.program, image, cells)
+        procedures = (c.method for c in self.layers if isinstance(c.method, Procedure))
+        self.notes += filter(None, (method.remark(module, image) for method in procedures))
+        self._engines: dict[object, tuple[Engine[Cell], dict[Cell, Explain]]] = {}
 
-def fitting_batch_size(module: nn.Module, image: Tensor, cells: Sequence[Cell]) -> int:
-    """For a batch of one `image`."""
-    program = record(module, image)
-    return batch_size_for(program, image, select_cells(program, image, cells).layers)
-
-
-def batch_size_for(program: Program, image: Tensor, layers: Mapping[Cell, Layer]) -> int:
-    """The sweeps keep what lies behind the first layer asked for."""
-    if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in layers):
-        return 1
-    behind = program.after(layer.value for layer in layers.values())
-    kept = sum(program.shapes[value].numel() for step in behind for value in step.outputs)
-    needed = image.element_size() * max(kept, 8 * max(shape.numel() for shape in program.shapes))
-    if image.device.type == "cuda":
-        return max(1, min(128, free_memory(image.device) // (3 * needed)))
-    if needed > (memory := total_memory()):
-        raise InputError(
-            f"One image of this size needs about {needed / 1e9:,.0f} GB, and the machine has "
-            f"{memory / 1e9:,.0f}. Use a smaller --input-size, or later layers."
-        )
-    return max(1, min(8, _CPU_BATCH_BYTES // needed))
-
-
-def explain_all(
-    module: nn.Module,
-    cells: Sequence[Cell],
-    batches: Iterable[T],
-    prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
-    readout: Readout | None = None,
-) -> Iterator[tuple[T, Heatmaps]]:
-    """Make cells that the model allows. `prepare` gives a batch's input and targets.
-
-    No batch may be larger than the first.
-    """
-    remaining = iter(batches)
-    if not (first := list(islice(remaining, 2))):
-        return
-    procedures = {cell: cell.method for cell in cells if isinstance(cell.method, Procedure)}
+    def batch_size(self, cells: Sequence[Cell] = ()) -> int:
+        """The sweeps keep what lies behind the first layer asked for."""
+        cells, shapes = cells or list(self.layers), self.program.shapes
+        if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in cells):
+            return 1
+        behind = self.program.after(self.layers[cell].value for cell in cells)
+        kept = sum(shapes[value].numel() for step in behind for value in step.outputs)
+        needed = self.image.element_size() * max(kept, 8 * max(shape.numel() for shape in shapes))
+        if self.image.is_cuda:
+            return max(1, min(128, free_memory(self.image.device) // (3 * needed)))
+        if needed > (memory := total_memory()):
+            raise InputError(
+                f"One image of this size needs about {needed / 1e9:,.0f} GB, and the machine has "
+                f"{memory / 1e9:,.0f}. Use a smaller --input-size, or later layers."
+            )
+        return max(1, min(8, _CPU_BATCH_BYTES // needed))
 
     @exactly()
-    def explain(batch: T) -> tuple[T, Heatmaps]:
-        inputs, targets = prepare(batch)
-        found = engine.explain(inputs, targets)
-        maps = found.maps | {cell: own(inputs, found.targets) for cell, own in built.items()}
-        top5 = found.scores.topk(min(5, found.scores.shape[1])).indices
-        arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
-        return batch, Heatmaps(arrays, found.targets.cpu().numpy(), top5.cpu().numpy())
-
-    with out_of_memory("Use a smaller --batch-size or --input-size."):
-        with exactly():
-            example, _ = prepare(first[0])
-            engine = Engine(module, example, _shared(cells), readout)
-            built = {
-                cell: method.build(Setup(module, example, cell.layer, readout))
-                for cell, method in procedures.items()
+    def _engine(
+        self, cells: Sequence[Cell], example: Tensor
+    ) -> tuple[Engine[Cell], dict[Cell, Explain]]:
+        """For the cells that share passes; and the others, each built for such batches."""
+        if (key := (len(example), *cells)) not in self._engines:
+            shared = {c: (c.method, c.layer) for c in cells if isinstance(c.method, Method)}
+            program = self.program if len(example) == 1 else None
+            engine = Engine(self.module, example, shared, self.readout, program)
+            procedures = {
+                cell: cell.method.build(Setup(self.module, example, cell.layer, self.readout))
+                for cell in cells
+                if isinstance(cell.method, Procedure)
             }
-        side_by_side = len(first) > 1 and all(method.reentrant for method in procedures.values())
-        with lanes(example.device, side_by_side) as count:
-            yield from ordered_map(explain, chain(first, remaining), count)
+            recent = list(self._engines.items())[1 - _KEPT_ENGINES :]
+            self._engines = dict([*recent, (key, (engine, procedures))])
+        return self._engines[key]
+
+    def explain(
+        self,
+        batches: Iterable[T],
+        prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
+        cells: Sequence[Cell] = (),
+    ) -> Iterator[tuple[T, BatchMaps]]:
+        """`prepare` gives a batch's input and targets. No batch may be larger than the first."""
+        remaining, cells = iter(batches), cells or list(self.layers)
+        if not (first := list(islice(remaining, 2))):
+            return
+
+        @exactly()
+        def explain(batch: T) -> tuple[T, BatchMaps]:
+            inputs, targets = example if batch is first[0] else prepare(batch)
+            result = engine.explain(inputs, targets)
+            maps = result.maps | {c: run(inputs, result.targets) for c, run in procedures.items()}
+            top5 = result.scores.topk(min(5, result.scores.shape[1])).indices
+            arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
+            return batch, BatchMaps(arrays, result.targets.cpu().numpy(), top5.cpu().numpy())
+
+        with out_of_memory("Use a smaller --batch-size or --input-size."):
+            example = exactly()(prepare)(first[0])
+            engine, procedures = self._engine(cells, example[0])
+            if len(first) == 1:  # on this thread, whose workers and caches are warm
+                yield explain(first[0])
+                return
+            reentrant = all(c.method.reentrant for c in cells if isinstance(c.method, Procedure))
+            with lanes(self.image.device, reentrant) as count:
+                yield from ordered_map(explain, chain(first, remaining), count)

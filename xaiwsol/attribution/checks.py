@@ -6,9 +6,8 @@ import torch.nn.functional as F
 from scipy.stats import spearmanr
 from torch import Tensor, nn
 
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.engine import Engine
-from xaiwsol.attribution.program import record
-from xaiwsol.attribution.rules import Readout
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.models.precision import copied
 
@@ -27,25 +26,24 @@ def randomized(module: nn.Module) -> nn.Module:
 
 
 def similarity(a: np.ndarray, b: np.ndarray) -> float:
-    """The rank correlation of two maps in the frame. A map that breaks down is like nothing."""
+    """The rank correlation of two maps in the frame. A constant map has similarity 0."""
     a, b = Frame().heatmap(a), Frame().heatmap(np.nan_to_num(b))
     return float(spearmanr(a.ravel(), b.ravel()).statistic) if a.any() and b.any() else 0.0
 
 
-def takes_sigmoid(module: nn.Module, image: Tensor, readout: Readout | None) -> bool:
+def takes_sigmoid(maker: MapMaker) -> bool:
     """Whether each class has a probability of its own: with one logit, or a closing sigmoid."""
-    program = record(module, image)
-    return not readout and (
-        program.squash == "sigmoid" or program.shapes[program.returned].numel() == 1
-    )
+    has_one_logit = maker.program.shapes[maker.program.returned].numel() == 1
+    return not maker.readout and (maker.program.squash == "sigmoid" or has_one_logit)
 
 
 class Deletion:
     """The target's mean probability while pixels are removed, the most important first."""
 
-    def __init__(self, module: nn.Module, image: Tensor, readout: Readout | None) -> None:
-        self._engine: Engine[str] = Engine(module, image.expand(STEPS, -1, -1, -1), {}, readout)
-        self.by_sigmoid = takes_sigmoid(module, image, readout)
+    def __init__(self, maker: MapMaker) -> None:
+        copies = maker.image.expand(STEPS, -1, -1, -1)
+        self._engine: Engine[str] = Engine(maker.module, copies, {}, maker.readout)
+        self.by_sigmoid = takes_sigmoid(maker)
 
     def by_map(self, image: Tensor, heatmap: np.ndarray, target: int) -> float:
         framed = torch.from_numpy(Frame().heatmap(heatmap))[None, None]

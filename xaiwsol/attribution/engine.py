@@ -15,6 +15,7 @@ from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
 from xaiwsol.attribution.program import (
     INPUT,
+    Program,
     Step,
     Values,
     evaluating,
@@ -60,9 +61,11 @@ class Engine(Generic[K]):
         example: Tensor,
         readings: Readings[K],
         readout: Readout | None = None,
+        program: Program | None = None,  # the module's on such a batch, if it is at hand
     ) -> None:
-        program = record(module, example)
-        self.readout, self.batch_size, self.shapes = readout, len(example), program.shapes
+        program = program or record(module, example)
+        self.readout = readout
+        self.batch_size, self.shapes = len(example), program.shapes
         self._image_axes = cache(partial(image_axes, program, module, example))
         self.methods = {cell: method for cell, (method, _) in readings.items()}
         layers = Layers(program)
@@ -84,7 +87,7 @@ class Engine(Generic[K]):
         self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
         self._forward = reuse_memory(self._program, self._keep).steps
         with evaluating(module), unrounded():
-            self._witness = example[0], logits_in(module(example[:1].clone()), 1).flatten()
+            self._witness = example[0].clone(), logits_in(module(example[:1].clone()), 1).flatten()
 
     def _groups(self) -> list[tuple[type[Gradient], dict[int, list[K]]]]:
         """One sweep serves every layer of a rule, but each DeepLIFT split has its own baseline."""
@@ -147,7 +150,7 @@ class Engine(Generic[K]):
             lambda outputs: self._fixed.get(outputs) or autograd_pullback(steps[outputs], values)
         )
         maps = {
-            cell: self._heatmaps(cell, own := values[self.layers[cell].value][:count], own)
+            cell: self._heatmaps(cell, a := values[self.layers[cell].value][:count], a)
             for cell, method in self.methods.items()
             if not method.rule
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import entry_points
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xaiwsol.attribution.adapters import ADAPTED, users_method
 from xaiwsol.attribution.fusion import FUSION
@@ -10,8 +10,8 @@ from xaiwsol.attribution.kinds import Method, Procedure
 from xaiwsol.attribution.recipes import RECIPES
 from xaiwsol.attribution.scorecam import SCORECAM
 from xaiwsol.errors import UsageError, some, unknown
-from xaiwsol.evaluation.baselines import TRIVIAL_METHODS
-from xaiwsol.plugins import is_users_code, load_function, running
+from xaiwsol.evaluation.trivial import TRIVIAL_METHODS
+from xaiwsol.plugins import code_file, load_function, running
 
 METHODS: dict[str, Method | Procedure] = {
     **RECIPES,
@@ -39,19 +39,25 @@ def method_names() -> list[str]:
     return list(dict.fromkeys([*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
 
 
-def find_method(spec: str) -> tuple[str, Method | Procedure]:
-    """A method's name in runs, and the method."""
-    if spec in METHODS:
+def find_method(spec: Any) -> tuple[str, Method | Procedure]:
+    """From a name, `file.py:function` or a function to its name in runs, and the method."""
+    if callable(spec):
+        name = getattr(getattr(spec, "func", spec), "__name__", type(spec).__name__).strip("<>")
+        return _unreserved(name), users_method(spec, name, is_live=True)
+    if (spec := str(spec)) in METHODS:
         return spec, METHODS[spec]
-    if is_users_code(spec):
-        name = spec.rpartition(":")[2]
-        if name in METHODS or name in TRIVIAL_METHODS:
-            raise UsageError(f"{name} is the name of a built-in method. Rename the function.")
-        return name, users_method(load_function(spec), spec)
+    if code_file(spec):
+        return _unreserved(spec.rpartition(":")[2]), users_method(load_function(spec), spec)
     for point in entry_points(group=ENTRY_POINTS, name=spec):
         with running(point.value):
             return spec, users_method(point.load(), point.value)
     raise unknown("method", spec, [*method_names(), *TRIVIAL_METHODS])
+
+
+def _unreserved(name: str) -> str:
+    if name in METHODS or name in TRIVIAL_METHODS:
+        raise UsageError(f"{name} is the name of a built-in method. Rename the function.")
+    return name
 
 
 def _usual_layers(method: Method | Procedure) -> Sequence[str]:
@@ -59,7 +65,7 @@ def _usual_layers(method: Method | Procedure) -> Sequence[str]:
     return [layer for layer in method.layers if not (constant and layer == "4")]
 
 
-def choose_cells(specs: Sequence[str], layers: Sequence[str]) -> list[Cell]:
+def choose_cells(specs: Sequence[Any], layers: Sequence[str]) -> list[Cell]:
     """Every method at every layer. `select_cells` says which of them a model allows."""
     methods = [find_method(spec) for spec in dict.fromkeys(specs or GRID)]
     if len(dict(methods)) < len(methods):
