@@ -1,25 +1,32 @@
 """Bringing a run's counts up to date with its heatmaps and truth."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from xaiwsol import messages
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
-from xaiwsol.evaluation.baselines import TRIVIAL
-from xaiwsol.evaluation.cohort import Cohort
 from xaiwsol.evaluation.frame import count_tiny
-from xaiwsol.evaluation.guesses import judge_guesses
+from xaiwsol.evaluation.guesses import GUESSES, judge_guesses
+from xaiwsol.evaluation.metrics import METRICS
+from xaiwsol.evaluation.metrics.base import Metric
 from xaiwsol.evaluation.targets import labels_in, only_objects, target_labels
+from xaiwsol.evaluation.trivial import TRIVIAL, trivial_maps
 from xaiwsol.runs.identity import Identity, Origin
 from xaiwsol.runs.store.hdf5 import DamagedError
 from xaiwsol.runs.store.heatmaps import Index, Run
 from xaiwsol.runs.store.results import Result, Results
 from xaiwsol.runs.store.stores import Stores
+
+if TYPE_CHECKING:
+    from xaiwsol.evaluation.judge import Judge
+
+T = TypeVar("T")
 
 
 class NotReadyError(InputError):
@@ -59,14 +66,17 @@ def comparable_truth(run: Run, stored: list[Sample]) -> list[Sample]:
     return stored
 
 
+def with_scorer(stores: Stores, partial: bool, job: Callable[["Scorer"], T]) -> T:
+    return stores.with_results(lambda results: job(Scorer(stores, results, partial)))
+
+
 class Scorer:
-    def __init__(self, workspace: Stores, results: Results, partial: bool) -> None:
-        self.results, self.partial = results, partial
-        self._store, self._stored = workspace.heatmaps, set(workspace.heatmaps.names())
-        # A run whose heatmaps are elsewhere is served from its counts.
-        self.names = self._stored.union(results.names())
+    def __init__(self, stores: Stores, results: Results, partial: bool) -> None:
+        self.store, self.results, self.partial = stores.heatmaps, results, partial
+        self.with_maps = set(self.store.names())
+        self.names = self.with_maps.union(results.names())  # the others are served from counts
         if not self.names:
-            raise workspace.empty()
+            raise stores.empty()
         self._samples: dict[str, list[Sample]] = {}
 
     def samples(self, run: Run) -> list[Sample]:
@@ -74,35 +84,51 @@ class Scorer:
             self._samples = {run.truth_file: run.samples()}
         return truth_to_find(run, self._samples[run.truth_file])
 
-    def result(self, name: str) -> Result:
+    def mapped_samples(self, result: Result) -> tuple[Run, list[Sample]]:
+        """The run, and those of its samples that have a map."""
+        if result.run not in self.with_maps:
+            raise InputError(f"{self.store.folder.parent} holds the counts, but not the heatmaps.")
+        run = self.store.run(result.run)
+        done = run.index().entries if result.missing else None
+        return run, [s for s in self.samples(run) if done is None or s.key in done]
+
+    def result(self, name: str, metrics: Sequence[Metric] = ()) -> Result:
+        """The run's result, with the outcomes of these metrics as far as its truth allows."""
         result = self.results.find(name)
-        if name in self._stored or not result:
-            result = self._up_to_date(self._store.run(name), result)
+        if name in self.with_maps or not result:
+            result = self._up_to_date(self.store.run(name), result, metrics)
+        elif missing := self._unjudged(result, metrics):
+            raise NotReadyError(f"{name} has only its counts, and {missing[0].name} needs maps.")
         if result.missing and not self.partial:
             done = result.images + result.without_objects
             raise incomplete(name, done, done + result.missing)
         return result
 
-    def _up_to_date(self, run: Run, old: Result | None) -> Result:
+    def _unjudged(self, result: Result, metrics: Sequence[Metric]) -> list[Metric]:
+        asked = [m for m in metrics if not m.is_always_judged and m.needs not in result.lacks]
+        return [metric for metric in asked if metric.outcome not in self.results.outcomes(result)]
+
+    def _up_to_date(self, run: Run, old: Result | None, metrics: Sequence[Metric]) -> Result:
         parts = run.parts()
-        if old and old.fingerprint == run.fingerprint(parts) and self._has_baselines(old):
+        if old and old.fingerprint != run.fingerprint(parts):
+            self.results.remove(old)
+            old = None
+        trivial = [self.results.find(old.trivial(name)) for name in TRIVIAL] if old else []
+        if old and all(r and not self._unjudged(r, metrics) for r in (old, *trivial)):
             if old.origin != run.origin:
                 self.results.save(old := replace(old, origin=run.origin), self.results.arrays(old))
             return old
-        if old:
-            self.results.remove(old)
         if not self.results.kept:
             messages.note(f"The workspace is read-only, so the counts of {run.name} are not kept.")
         try:
             with suppress(DamagedError):
-                return self._score(run, run.index(parts))
-            return self._score(run, run.index(parts, verify=lambda _: True))
+                return self._score(run, run.index(parts), metrics)
+            return self._score(run, run.index(parts, verify=lambda _: True), metrics)
         except DamagedError as error:
             raise NotReadyError(str(error)) from error
 
-    def _score(self, run: Run, index: Index) -> Result:
-        from xaiwsol.evaluation.judge import Judge  # rescoring needs no numba
-        from xaiwsol.evaluation.trivial import trivial_outcomes
+    def _score(self, run: Run, index: Index, metrics: Sequence[Metric]) -> Result:
+        from xaiwsol.evaluation.judge import Judge  # rescoring does without
 
         planned = self.samples(run)
         if not any(sample.size for sample in planned):
@@ -114,79 +140,66 @@ class Scorer:
         if not objects or (len(samples) < len(planned) and not self.partial):
             raise incomplete(run.name, len(samples), len(planned), index.damaged)
 
-        frame = run.identity.framing
-        judge = Judge(samples, frame.size)
-        rows = {sample.key: row for row, sample in enumerate(samples)}
-        with messages.progress(f"Scoring {run.name}", len(samples)) as advance:
-
-            def maps() -> Iterator[tuple[int, np.ndarray]]:
-                for item in index.maps(rows):
-                    yield item
-                    advance(1)
-
-            arrays = judge.outcomes(maps(), frame)
-
-        sides = judge.boxes[:, 2:] - judge.boxes[:, :2]
-        about = {
-            "image": _texts(sample.image for sample in objects),
-            "label": _texts(s.labels[0] if len(set(s.labels)) == 1 else "" for s in objects),
-            "area": judge.greatest(sides.prod(1) / frame.size**2).astype(np.float32),
-        }
-        unavailable = {"pxap": "its truth has no masks"}
-        if judge.has_masks:
-            unavailable, about["pixel_image"] = {}, _texts(sample.image for sample in samples)
-        cohort = Cohort.of(samples, frame.size)
-        about["place"] = cohort.places[judge.has_object]
-        if judge.has_masks:
-            about["pixel_place"] = cohort.places
+        identity, judge = run.identity, Judge(samples, run.identity.frame)
+        top5 = [index.entries[sample.key].top5 for sample in objects]
+        guesses = judge_guesses(objects, top5, run.classes(), identity.target, identity.imported)
+        no_masks = {} if judge.has_masks else {"masks": "its truth has no masks"}
         result = Result(
             run.name,
             run.fingerprint(index.rows),  # of the sound parts
-            cohort.framed,
+            judge.cohort.framed,
             len(objects),
-            run.identity,
+            identity,
             run.origin,
-            unavailable=unavailable,
-            geometry=cohort.exact,
-            baselines=cohort.ordered,
-        )
-        top5 = [index.entries[sample.key].top5 for sample in objects]
-        guesses = judge_guesses(
-            objects, top5, run.classes(), run.identity.target, run.identity.imported
-        )
-        constant = [objects[row].image for row in np.flatnonzero(arrays["constant"])]
-        scored = replace(
-            result,
             missing=len(planned) - len(samples),
             top1_accuracy=guesses.top1_accuracy,
             top5_accuracy=guesses.top5_accuracy,
             without_objects=len(samples) - len(objects),
+            tiny=count_tiny(objects, identity.frame),
+            lacks=no_masks | guesses.lacks,
             photos=len({sample.image for sample in objects}),
-            constant=len(constant),
-            first_constant=constant[:3],
-            tiny=count_tiny(objects, frame.size),
-            unavailable=unavailable | guesses.unavailable,
+            geometry=judge.cohort.exact,
+            trivial_key=judge.cohort.ordered,
         )
-        # The run first, or another process could take its baselines for unused.
-        self.results.save(scored, arrays | about | {"rank": guesses.ranks})
-        if not self._has_baselines(result):
-            no_model = unavailable | dict.fromkeys(("top1-loc", "top5-loc"), "it has no model")
-            for name, outcomes in trivial_outcomes(judge).items():
-                trivial = replace(
-                    result,
-                    run=result.baseline(name),
-                    fingerprint="",
-                    identity=Identity(frame.size, method=name),
-                    origin=Origin(),
-                    unavailable=no_model,
-                )
-                self.results.save(trivial, outcomes | about)
-        self.results.remove_unused_baselines()
-        return scored
+        rows = {sample.key: row for row, sample in enumerate(samples)}
+        maps = messages.tracked(index.maps(rows), f"Scoring {run.name}", len(samples))
+        facts = judge.facts() | {"rank": guesses.ranks}
+        # The run first, or another process could take its trivial baselines for unused.
+        result = self._judge(result, judge, maps, metrics, facts)
+        for name in TRIVIAL:
+            trivial = replace(
+                result,
+                run=result.trivial(name),
+                fingerprint="",
+                identity=Identity(identity.frame, "none", name),
+                origin=Origin(),
+                lacks=no_masks | dict.fromkeys(GUESSES, "it has no model"),
+            )
+            self._judge(
+                trivial, judge, trivial_maps(name, len(samples), judge.side), metrics, facts
+            )
+        self.results.remove_unused_trivial()
+        return result
 
-    def _has_baselines(self, result: Result) -> bool:
-        return all(self.results.find(result.baseline(name)) for name in TRIVIAL)
-
-
-def _texts(texts: Iterable[str]) -> np.ndarray:
-    return np.array([text.encode(errors="replace") for text in texts], np.bytes_)
+    def _judge(
+        self,
+        result: Result,
+        judge: "Judge",
+        maps: Iterable[tuple[int, np.ndarray]],
+        metrics: Sequence[Metric],
+        facts: Mapping[str, np.ndarray],
+    ) -> Result:
+        """Store the outcomes that the result lacks."""
+        old = self.results.find(result.run)
+        if old and old.fingerprint == result.fingerprint:
+            if not (metrics := self._unjudged(old, metrics)):
+                return old
+            arrays = self.results.arrays(old)
+        else:
+            metrics = [*(m for m in METRICS.values() if m.is_always_judged), *metrics]
+            arrays = dict(facts)
+        arrays |= judge.outcomes(maps, result.identity.framing, metrics)
+        constant = [image.decode() for image in arrays["image"][arrays["constant"]]]
+        result = replace(result, constant=len(constant), first_constant=constant[:3])
+        self.results.save(result, arrays)
+        return result

@@ -38,10 +38,6 @@ class Description:
     origin: Origin = field(default_factory=Origin)
     classes: Classes | None = None  # the model's; kept in a file of their own, and read on demand
 
-    @property
-    def checks(self) -> Mapping[str, Any]:
-        return self.origin.checks or {}
-
 
 @dataclass(frozen=True)
 class Index:

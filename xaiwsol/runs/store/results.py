@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 _HERE = Path(__file__).parent
 _TABLES = {"runs", "outcomes", "curves"}
 _COLUMNS = "run", "fingerprint", "cohort", "images"
+_NEEDS = {"pxap": "masks", "top1-loc": "top class", "top5-loc": "top five"}  # 0.2.0 kept metrics
 _CHECKSUMS = "checksums"  # of the texts; zlib guards the blobs
 # Errors of the machine. Any other, in our own fixed queries, comes from the file.
 _OUTSIDE = {
@@ -53,16 +54,16 @@ class Result:
     top5_accuracy: float | None = None
     without_objects: int = 0  # samples that the box metrics leave out
     tiny: int = 0  # samples whose boxes span too few pixels of the frame
-    unavailable: dict[str, str] = field(default_factory=dict)  # metrics, with the reason
+    lacks: dict[str, str] = field(default_factory=dict)  # what metrics may need, with the reason
     photos: int | None = None  # among the samples scored
     constant: int = 0  # samples whose map is constant
     first_constant: Sequence[str] = ()  # a few of their ids
     geometry: str | None = None  # equal for cohorts that also agree in the photos' own pixels
-    baselines: str | None = None  # the key of its trivial baselines; in 0.2.0 that was the cohort
+    trivial_key: str | None = None  # of its trivial baselines; in 0.2.0 that was the cohort
 
-    def baseline(self, name: str) -> str:
+    def trivial(self, name: str) -> str:
         """The name under which one of its trivial baselines is stored."""
-        return f"/{name}/{self.baselines or self.cohort}"
+        return f"/{name}/{self.trivial_key or self.cohort}"
 
 
 class Results:
@@ -83,6 +84,9 @@ class Results:
             _check(self._db, run, 0, json.dumps(row := rows[0], default=repr))
         about = _parsed(row[4])
         about["identity"] = from_record(Identity, about.pop("settings"))
+        about.setdefault(
+            "lacks", {_NEEDS[m]: why for m, why in about.get("unavailable", {}).items()}
+        )
         about["origin"] = from_record(Origin, about["origin"])
         return from_record(Result, about | dict(zip(_COLUMNS, row, strict=False)))
 
@@ -121,8 +125,8 @@ class Results:
         with self._db:
             self._db.execute(query, [result.run, result.fingerprint])
 
-    def remove_unused_baselines(self) -> None:
-        key = "coalesce(json_extract(about, '$.baselines'), cohort)"
+    def remove_unused_trivial(self) -> None:
+        key = "coalesce(json_extract(about, '$.trivial_key'), cohort)"
         with self._db:
             self._db.execute(
                 f"DELETE FROM runs WHERE run LIKE '/%' AND {key} NOT IN "
@@ -140,7 +144,7 @@ class Results:
                         self.save(result, old.arrays(result))
                 except sqlite3.DatabaseError:
                     lost.append(name)
-        self.remove_unused_baselines()
+        self.remove_unused_trivial()
         return [name for name in lost if name[0] != "/"]
 
     def arrays(self, result: Result) -> dict[str, np.ndarray]:
@@ -182,6 +186,9 @@ class _StoredOutcomes(Outcomes):
     def __init__(self, connection: sqlite3.Connection, result: Result) -> None:
         super().__init__(_StoredArrays(connection, result))
         self._db, self._result = connection, result
+
+    def count(self, with_empty: bool = False) -> int:
+        return self._result.images + with_empty * self._result.without_objects
 
     def hit_counts(self, contours: str, taus: np.ndarray, within: int | None = None) -> np.ndarray:
         if within or not np.array_equal(taus, tau_grid()):

@@ -1,14 +1,17 @@
 """The folder that holds both stores."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
-from xaiwsol.errors import InputError, some
+from xaiwsol.arguments import PathName
+from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.messages import note
-from xaiwsol.runs.store.heatmaps import HeatmapStore
+from xaiwsol.runs.names import select_one
+from xaiwsol.runs.store.heatmaps import HeatmapStore, Run
 from xaiwsol.runs.store.results import (
     ChangedError,
     DamagedResultsError,
@@ -22,10 +25,17 @@ _RETRIES = 8
 
 
 class Stores:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, place: PathName | None = None) -> None:
+        self.folder = folder = Path(place or os.environ.get("XAIWSOL_WORKSPACE") or "workspace")
+        if folder.is_file():
+            raise UsageError(f"{folder} is a file. A workspace is a folder.")
         self.heatmaps = HeatmapStore(folder / "heatmaps")
         self.results_path = folder / "results.db"
+
+    def one_run(self, pattern: str) -> Run:
+        if not (names := self.heatmaps.names()):
+            raise self.empty()
+        return self.heatmaps.run(select_one(pattern, names))
 
     def with_results(self, job: Callable[[Results], T]) -> T:
         """Run a job on the results, and again if they prove damaged or change under it."""
