@@ -2,71 +2,59 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from xaiwsol import messages
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.checks import Deletion, randomized, similarity, takes_sigmoid
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.data.samples import Key, Sample
+from xaiwsol.data.samples import Key
 from xaiwsol.errors import InputError
-from xaiwsol.runs.model_maps import Explainer
-from xaiwsol.runs.store.heatmaps import HeatmapStore
+from xaiwsol.models.classifier import Preprocessing
+from xaiwsol.runs.store.heatmaps import Run
 from xaiwsol.threads import batched
 
 
 def check_runs(
-    store: HeatmapStore,
-    explainer: Explainer,
-    samples: Sequence[Sample],
-    photos: Mapping[str, Path],
+    runs: Mapping[Cell, Run],
+    maker: MapMaker,
+    preprocessing: Preprocessing,
+    photos: Mapping[Key, Path],
 ) -> None:
-    module = explainer.classifier.module
-    terms: dict[str, object] = {"images": len(samples)}
-    if takes_sigmoid(module, explainer.blank, explainer.readout):
+    terms: dict[str, object] = {"images": len(photos)}
+    if takes_sigmoid(maker):
         terms["probability"] = "sigmoid"  # a stored check that does not say so used a softmax
-    runs = {cell: store.run(name) for name, cell in explainer.cell_of.items()}
-    runs = {
-        c: run for c, run in runs.items() if not terms.items() <= run.description.checks.items()
-    }
-    if not runs:
+    cells = [c for c, run in runs.items() if not terms.items() <= (run.origin.checks or {}).items()]
+    if not cells:
         return
-    cells = list(runs)
-    indexes = {cell: run.index() for cell, run in runs.items()}
-    entries, keys = indexes[cells[0]].entries, {sample.key: sample.key for sample in samples}
-    stored = {cell: dict(index.maps(keys)) for cell, index in indexes.items()}
-    if any(len(maps) < len(keys) for maps in stored.values()):
+    indexes = {cell: runs[cell].index() for cell in cells}
+    stored = {cell: dict(indexes[cell].maps({key: key for key in photos})) for cell in cells}
+    if any(len(maps) < len(photos) for maps in stored.values()):
         raise InputError("--check needs every node's maps. Merge their workspaces, and repeat it.")
 
-    def prepare(batch: Sequence[Key]) -> tuple[Any, list[int]]:
-        preprocessing = explainer.classifier.preprocessing
-        pixels = [preprocessing.pixels(preprocessing.load(photos[image])) for image, _ in batch]
-        return explainer.as_input(pixels), [entries[key].target for key in batch]
+    def prepare(batch: Sequence[Key]) -> tuple[Tensor, list[int]]:
+        pixels = [preprocessing.pixels(preprocessing.load(photos[key])) for key in batch]
+        targets = [indexes[cells[0]].entries[key].target for key in batch]
+        return preprocessing.batch(pixels, maker.image.device), targets
 
     alike: dict[Cell, list[float]] = {cell: [] for cell in cells}
-    batches = batched(keys, fitting_batch_size(module, explainer.blank, cells))
-    with messages.progress("Randomising the weights", len(keys)) as advance:
-        for batch, found in explain_all(
-            randomized(module), cells, batches, prepare, explainer.readout
+    shuffled = MapMaker(randomized(maker.module), maker.image, cells, maker.readout)
+    with messages.progress("Randomising the weights", len(photos)) as advance:
+        for batch, made in shuffled.explain(
+            batched(photos, maker.batch_size(cells)), prepare, cells
         ):
-            for cell, maps in found.maps.items():
+            for cell, maps in made.maps.items():
                 alike[cell] += map(similarity, (stored[cell][key] for key in batch), maps)
             advance(len(batch))
 
-    deletion, remaining = Deletion(module, explainer.blank, explainer.readout), []
-    with messages.progress("Removing pixels", len(keys)) as advance:
-        for number, key in enumerate(keys):
-            image, (target,) = prepare([key])
-            by_maps = (deletion.by_map(image, stored[cell][key], target) for cell in cells)
-            remaining.append([deletion.at_random(image, target, number), *by_maps])
-            advance(1)
+    deletion, remaining = Deletion(maker), []
+    for number, key in enumerate(messages.tracked(photos, "Removing pixels", len(photos))):
+        image, (target,) = prepare([key])
+        by_maps = (deletion.by_map(image, stored[cell][key], target) for cell in cells)
+        remaining.append([deletion.at_random(image, target, number), *by_maps])
     at_random, *by_map = np.mean(remaining, axis=0).tolist()
-    for (cell, run), own in zip(runs.items(), by_map, strict=True):
-        checks = terms | {
-            "similarity_when_randomised": float(np.mean(alike[cell])),
-            "deletion": own,
-            "random_deletion": at_random,
-        }
-        run.set_checks(checks)
+    for cell, left in zip(cells, by_map, strict=True):
+        figures = {"similarity_when_randomised": float(np.mean(alike[cell])), "deletion": left}
+        runs[cell].set_checks(terms | figures | {"random_deletion": at_random})

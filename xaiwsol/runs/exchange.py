@@ -9,21 +9,20 @@ from urllib.parse import quote
 
 import numpy as np
 
-from xaiwsol import __version__, messages
+from xaiwsol import messages
 from xaiwsol.data import heatmaps, images
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.predictions import read_predictions
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.frame import Frame, choose_frame
 from xaiwsol.files import atomic, check_space
-from xaiwsol.memory import keep_freed_memory
 from xaiwsol.runs.compatibility import spot_check
-from xaiwsol.runs.identity import Identity, Origin, classes_hash
-from xaiwsol.runs.names import check_name, select_one
-from xaiwsol.runs.outputs import annotation_files, check_outputs, recorded
-from xaiwsol.runs.resume import Plan, dataset_name, note_truth, start_runs
+from xaiwsol.runs.identity import Identity, classes_hash
+from xaiwsol.runs.names import check_name
+from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.resume import Plan, note_truth, origin_of, start_runs
 from xaiwsol.runs.scorer import incomplete
-from xaiwsol.runs.store.heatmaps import Description
+from xaiwsol.runs.store.heatmaps import Description, HeatmapStore, Run
 from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.writer import PartWriter
@@ -31,18 +30,17 @@ from xaiwsol.threads import ordered_map
 
 
 def import_heatmaps(
-    workspace: Stores,
-    maps: Path,
-    annotations: Annotations,
+    store: HeatmapStore,
     name: str,
+    annotations: Annotations,
+    maps: Path,
     photos: Path | None,
     predictions: Path | None,
-    normalize: str,
     side: int,
+    normalize: str,
     overwrite: bool,
 ) -> None:
     check_name(name)
-    keep_freed_memory()
     samples = read_annotations(annotations, photos, frame=side, upright=False, note=messages.note)
     note_truth(samples, side)
     sources = heatmaps.find_heatmaps(maps, [sample.image for sample in samples])
@@ -58,36 +56,22 @@ def import_heatmaps(
 
     # Every map is read once before any is stored, so that a bad one changes nothing.
     checksums, peaks, size = {}, {}, 0
-    with messages.progress("Checking", len(sources)) as advance:
-        for image, (checksum, peak, length) in zip(
-            sources, ordered_map(inspect, sources), strict=True
-        ):
-            peaks[sources[image].name] = peak
-            checksums[image] = checksum
-            size += length
-            advance(1)
+    inspected = messages.tracked(ordered_map(inspect, sources), "Checking", len(sources))
+    for image, (checksum, peak, length) in zip(sources, inspected, strict=True):
+        checksums[image], peaks[sources[image].name] = checksum, peak
+        size += length
     frame = choose_frame(side, normalize, peaks)
     as_given = frame.normalize == "none"
     messages.note(f"The maps are scored {'as they are' if as_given else 'resized and normalised'}.")
 
-    origin = Origin(
-        __version__,
-        dataset_name(photos, annotations),
-        images=str(photos.resolve()) if photos else None,
-        maps=str(maps.resolve()),
-        inputs=recorded([*annotation_files(annotations), predictions]),
-    )
-    identity = Identity(
-        frame.size,
-        frame.normalize,
-        imported=True,
-        photos={image: checksums[image] for image in spot_check(checksums)},
-    )
+    origin = replace(origin_of(photos, annotations, [predictions]), maps=str(maps.resolve()))
+    witnesses = {image: checksums[image] for image in spot_check(checksums)}
+    identity = Identity(frame.size, frame.normalize, imported=True, photos=witnesses)
     if classes:
         checksum = images.checksum(repr((classes.names, sorted(guesses.items()))).encode())
         identity = replace(identity, classes=classes_hash(classes), predictions=checksum)
     plan = Plan(Description(name, identity, origin, classes), size // len(sources))
-    work = start_runs(workspace.heatmaps, [plan], samples, checksums.__getitem__, overwrite)
+    work = start_runs(store, [plan], samples, checksums.__getitem__, overwrite)
     with PartWriter() as writer, messages.progress("Storing", len(work)) as advance:
         loaded = ordered_map(load, (item.sample.image for item in work))
         for item, (checksum, heatmap) in zip(work, loaded, strict=True):
@@ -99,16 +83,7 @@ def import_heatmaps(
             advance(1)
 
 
-def export_heatmaps(
-    workspace: Stores,
-    pattern: str,
-    folder: Path,
-    partial: bool = False,
-    overwrite: bool = False,
-) -> int:
-    if not (names := workspace.heatmaps.names()):
-        raise workspace.empty()
-    run = workspace.heatmaps.run(select_one(pattern, names))
+def export_heatmaps(stores: Stores, run: Run, folder: Path, partial: bool, overwrite: bool) -> None:
     samples, index, frame = run.samples(), run.index(), run.identity.framing
     repeats = Counter(sample.image for sample in samples)
     paths = {}
@@ -121,7 +96,8 @@ def export_heatmaps(
     if len(paths) < len(samples) and not partial:
         raise incomplete(run.name, len(paths), len(samples), index.damaged)
     taken = list(filter(os.path.lexists, paths.values()))
-    check_outputs(workspace, [*{folder, *(path.parent for path in paths.values())}, *taken])
+    check_outputs(stores, {folder, *(path.parent for path in paths.values())}, are_folders=True)
+    check_outputs(stores, taken)
     if taken and not overwrite:
         raise InputError(
             f"{taken[0]} exists. Choose another folder, or replace it with --overwrite."
@@ -134,7 +110,6 @@ def export_heatmaps(
         with atomic(path, sync=False) as temporary:
             temporary.write_bytes(content.getbuffer())
 
-    with messages.progress("Exporting", len(paths)) as advance:
-        for _ in ordered_map(write, index.maps(paths)):
-            advance(1)
-    return len(paths)
+    for _ in messages.tracked(ordered_map(write, index.maps(paths)), "Exporting", len(paths)):
+        pass
+    messages.note(f"Wrote {len(paths):,} heatmaps to {folder}.")

@@ -10,7 +10,7 @@ from xaiwsol.runs.store.results import Results, is_writable
 from xaiwsol.runs.store.stores import Stores
 
 
-def list_runs(workspace: Stores, patterns: Sequence[str]) -> list[dict[str, Any]]:
+def list_runs(stores: Stores, patterns: Sequence[str]) -> list[dict[str, Any]]:
     def scored(results: Results) -> dict[str, dict[str, Any]]:
         return {
             result.run: {
@@ -23,11 +23,11 @@ def list_runs(workspace: Stores, patterns: Sequence[str]) -> list[dict[str, Any]
             for result in filter(None, map(results.find, results.names()))
         }
 
-    records = workspace.with_results(scored) if workspace.results_path.exists() else {}
-    stored = workspace.heatmaps.names()
+    records = stores.with_results(scored) if stores.results_path.exists() else {}
+    stored = stores.heatmaps.names()
     names = select(patterns, [*stored, *records])
     planned: dict[str, int] = {}
-    for run in map(workspace.heatmaps.run, set(names).intersection(stored)):
+    for run in map(stores.heatmaps.run, set(names).intersection(stored)):
         if run.truth_file not in planned:
             planned[run.truth_file] = len(run.samples())
         records[run.name] = {
@@ -40,24 +40,24 @@ def list_runs(workspace: Stores, patterns: Sequence[str]) -> list[dict[str, Any]
     return [{"run": name} | records[name] for name in in_order(names)]
 
 
-def remove_runs(workspace: Stores, patterns: Sequence[str]) -> list[str]:
+def remove_runs(stores: Stores, patterns: Sequence[str]) -> list[str]:
     def forget(results: Results) -> None:
         for result in filter(None, map(results.find, names)):
             results.remove(result)
-        results.remove_unused_baselines()
+        results.remove_unused_trivial()
 
-    scored = workspace.results_path.exists()
-    known = workspace.heatmaps.names()
-    known += workspace.with_results(Results.names) if scored else []
+    scored = stores.results_path.exists()
+    known = stores.heatmaps.names()
+    known += stores.with_results(Results.names) if scored else []
     if not known:
-        raise workspace.empty()
+        raise stores.empty()
     # A run's own name deletes that run alone, even where it is also a prefix of others.
     names = in_order(n for p in patterns for n in ([p] if p in known else select([p], known)))
-    if not is_writable(workspace.results_path):
-        raise InputError(f"{workspace.folder} is read-only.")
+    if not is_writable(stores.results_path):
+        raise InputError(f"{stores.folder} is read-only.")
     for name in names:  # first, as on a full disk SQLite has no room to delete
-        workspace.heatmaps.remove(name)
-    workspace.heatmaps.sweep()
+        stores.heatmaps.remove(name)
+    stores.heatmaps.sweep()
     if scored:
-        workspace.with_results(forget)
+        stores.with_results(forget)
     return names

@@ -33,9 +33,9 @@ class _Merged:
     damaged: list[Path]
 
 
-def merge(workspace: Stores, sources: Sequence[Path], patterns: Sequence[str]) -> list[str]:
+def merge(stores: Stores, sources: Sequence[Path], patterns: Sequence[str]) -> list[str]:
     """Return the runs' names. The sources stay as they are, and a conflict changes nothing."""
-    store, others = workspace.heatmaps, [Stores(folder).heatmaps for folder in sources]
+    store, others = stores.heatmaps, [Stores(folder).heatmaps for folder in sources]
     held = {each: set(each.names()) for each in (store, *others)}
     for folder, other in zip(sources, others, strict=True):
         if not held[other]:

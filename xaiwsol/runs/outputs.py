@@ -5,18 +5,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from xaiwsol import arguments
+from xaiwsol.arguments import PathName
 from xaiwsol.data.ids import PHOTO_SUFFIXES
-from xaiwsol.errors import InputError
+from xaiwsol.errors import InputError, UsageError
 from xaiwsol.files import is_stream
-from xaiwsol.models.choice import ModelChoice
-from xaiwsol.plugins import code_file
 from xaiwsol.runs.store.heatmaps import HeatmapStore, is_run
 from xaiwsol.runs.store.stores import Stores
-
-if TYPE_CHECKING:
-    from xaiwsol.data.annotations.reading import Annotations
 
 # What is read from a folder of annotations or maps, besides pictures.
 _DATA_SUFFIXES = {".txt", ".xml", ".mat", ".yaml", ".yml", ".names", ".npy", ".npz"}
@@ -24,7 +20,7 @@ _OF_A_TRAINING = re.compile(r"(model|tree)\.json|(resume|epoch-\d+)\.safetensors
 
 
 def check_outputs(
-    workspace: Stores,
+    stores: Stores,
     outputs: Iterable[Path | None],
     inputs: Iterable[Path | None] = (),
     photos: Iterable[Path | None] = (),
@@ -37,11 +33,11 @@ def check_outputs(
     """
     if not (paths := [path for path in outputs if path and not is_stream(path)]):
         return
-    origins = [run.origin for run in workspace.heatmaps.readable_runs()]
+    origins = [run.origin for run in stores.heatmaps.readable_runs()]
     read = _resolved([*inputs, *(p for o in origins for p in (o.maps, *(o.inputs or ())))])
     taken = _resolved(photos)
     albums = [*taken, *_resolved(origin.images for origin in origins)]
-    heatmaps, results = workspace.heatmaps.folder.resolve(), workspace.results_path.resolve()
+    heatmaps, results = stores.heatmaps.folder.resolve(), stores.results_path.resolve()
 
     @cache
     def is_store(folder: Path) -> bool:
@@ -58,6 +54,10 @@ def check_outputs(
             cause = "is an input, which would be lost"
         elif (is_picture or are_folders) and any(map(real.is_relative_to, taken)):
             cause = "lies among the photos, and would be read with them"
+        elif not are_folders and real.is_dir():
+            cause = "is a folder"
+        elif are_folders and real.is_file():
+            cause = "is a file"
         elif real in seen:
             cause = "is given for two outputs"
         else:
@@ -66,13 +66,13 @@ def check_outputs(
         raise InputError(f"{path} {cause}. Choose another place for it.")
 
 
-def model_files(model: ModelChoice) -> list[Path | None]:
-    weights, _ = model.weights_source or (None, "")
-    return [code_file(model.spec), weights, model.classes]
-
-
-def annotation_files(annotations: "Annotations | None") -> list[Path | None]:
-    return [annotations.path, annotations.labels] if annotations else []
+def check_figure(
+    stores: Stores | None, output: PathName | None, inputs: Iterable[Path | None] = ()
+) -> Path | None:
+    if (path := arguments.path(output)) and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UsageError(f"{path} must end in .png or .svg or .pdf.")
+    check_outputs(stores or Stores(), [path], inputs)
+    return path
 
 
 def recorded(inputs: Iterable[Path | None]) -> list[str]:

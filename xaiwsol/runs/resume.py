@@ -1,18 +1,17 @@
 """Starting or resuming runs: every check first, and only then a change to the workspace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from xaiwsol import messages
+from xaiwsol import __version__, messages
 from xaiwsol.data.annotations.reading import Annotations
 from xaiwsol.data.samples import Sample
 from xaiwsol.distributed import ALONE, World
 from xaiwsol.errors import UsageError, some
-from xaiwsol.evaluation.frame import count_tiny
+from xaiwsol.evaluation.frame import count_tiny, tiny_note
 from xaiwsol.files import check_space
-from xaiwsol.report.comparison import tiny_note
 from xaiwsol.runs.compatibility import (
     ConflictError,
     check_identity,
@@ -22,13 +21,26 @@ from xaiwsol.runs.compatibility import (
     sibling_differences,
     spot_check,
 )
+from xaiwsol.runs.identity import Origin
 from xaiwsol.runs.names import check_name
+from xaiwsol.runs.outputs import recorded
 from xaiwsol.runs.scorer import comparable_truth
 from xaiwsol.runs.store.heatmaps import Description, HeatmapStore, Run
 from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.threads import batched, ordered_map
 
+_PLAIN_FOLDERS = {
+    "images",
+    "jpegimages",
+    "metadata",
+    "annotations",
+    "masks",
+    "labels",
+    "voc",
+    "yolo",
+}
+_PLAIN_FOLDERS.add("101_objectcategories")
 _ENTRY_BYTES = 64
 _OF_OTHER_SHARDS = 1000  # photos that are read again; each of many shards cannot read them all
 
@@ -45,23 +57,16 @@ class Work:
     runs: list[Run]  # those that lack its map
 
 
-def dataset_name(images: Path | None, annotations: Annotations | None) -> str:
-    """The nearest folder's name that says more than what kind of files it holds."""
-    plain = {
-        "images",
-        "jpegimages",
-        "metadata",
-        "annotations",
-        "masks",
-        "labels",
-        "voc",
-        "yolo",
-        "101_objectcategories",
-    }
-    path = (images or (annotations.path if annotations else Path())).resolve()
-    return next(
-        (p.name for p in (path, *path.parents) if p.is_dir() and p.name.lower() not in plain), ""
-    )
+def origin_of(
+    photos: Path | None, annotations: Annotations | None, inputs: Iterable[Path | None]
+) -> Origin:
+    """The data set is named after the nearest folder that tells more than its kind of files."""
+    path = (photos or (annotations.path if annotations else Path())).resolve()
+    folders = (p.name for p in (path, *path.parents) if p.is_dir())
+    dataset = next((name for name in folders if name.lower() not in _PLAIN_FOLDERS), "")
+    read = [*inputs, *((annotations.path, annotations.labels) if annotations else ())]
+    images = str(photos.resolve()) if photos else None
+    return Origin(__version__, dataset, images=images, inputs=recorded(read))
 
 
 def note_truth(samples: Sequence[Sample], frame: int) -> None:

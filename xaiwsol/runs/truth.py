@@ -4,18 +4,37 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from xaiwsol.arguments import PathName, existing, one_of
+from xaiwsol.data.annotations.mask_files.values import MaskValues
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
-from xaiwsol.errors import InputError, some
+from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.evaluation.targets import labels_in, target_labels
 from xaiwsol.runs.identity import Origin
 from xaiwsol.runs.names import select
-from xaiwsol.runs.outputs import annotation_files, recorded
+from xaiwsol.runs.outputs import recorded
 from xaiwsol.runs.scorer import comparable_truth
 from xaiwsol.runs.store.heatmaps import Run
 from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
+
+
+def annotations_of(
+    path: PathName | None, labels: PathName | None, split: str | None, mask_values: str | None
+) -> Annotations | None:
+    """From the annotations' options, as the command line or a caller gives them."""
+    if path is None:
+        given = {"--labels": labels, "--split": split, "--mask-values": mask_values}
+        for option in filter(given.get, given):
+            raise UsageError(f"{option} needs --annotations.")
+        return None
+    return Annotations(
+        existing(path),
+        existing(labels, "file"),
+        split and one_of("split", split, ("train", "val", "test", "all")),
+        None if mask_values is None else MaskValues.parse(mask_values),
+    )
 
 
 def read_for_target(
@@ -35,11 +54,11 @@ def read_for_target(
 
 
 def give_truth(
-    workspace: Stores, patterns: Sequence[str], annotations: Annotations, overwrite: bool
+    stores: Stores, patterns: Sequence[str], annotations: Annotations, overwrite: bool
 ) -> None:
-    if not (names := workspace.heatmaps.names()):
-        raise InputError(f"New truth needs the heatmaps, and {workspace.folder} holds none.")
-    runs = [workspace.heatmaps.run(name) for name in select(patterns, names)]
+    if not (names := stores.heatmaps.names()):
+        raise InputError(f"New truth needs the heatmaps, and {stores.folder} holds none.")
+    runs = [stores.heatmaps.run(name) for name in select(patterns, names)]
     truths: dict[tuple[str, int], Truth] = {}
     keys = [(run.truth_file, run.identity.frame) for run in runs]
     for run, key in zip(runs, keys, strict=True):
@@ -47,7 +66,7 @@ def give_truth(
             truths[key] = _new_truth(run, annotations, overwrite)
     for run, key in zip(runs, keys, strict=True):
         run.set_truth(truths[key])
-        run.learn(run.identity, Origin(inputs=recorded(annotation_files(annotations))))
+        run.learn(run.identity, Origin(inputs=recorded([annotations.path, annotations.labels])))
 
 
 def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
@@ -61,8 +80,8 @@ def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
         only=list(dict.fromkeys(sample.image for sample in old)),
         upright=not run.identity.imported,
     )
-    found = read_for_target(read, run.identity.target, run.classes())
-    new = {sample.key: sample for sample in found}
+    samples = read_for_target(read, run.identity.target, run.classes())
+    new = {sample.key: sample for sample in samples}
     if missing := [f"{s.subject} in {s.image}" for s in old if s.key not in new]:
         raise InputError(f"{annotations.path} has no {some(missing)}, which {run.name} explains.")
     if not overwrite and any(s.size and s != new[s.key] for s in comparable_truth(run, old)):
