@@ -1,10 +1,11 @@
-"""Tables as Markdown and LaTeX. Users' names stay text in both."""
+"""Tables as Markdown, LaTeX and HTML. Users' names stay text in each."""
 
 import re
 from collections.abc import Iterable, Sequence
+from html import escape
 
 from xaiwsol.messages import printable
-from xaiwsol.report.table import Cell, Table
+from xaiwsol.report.table import Styled, Table
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -29,9 +30,11 @@ def _markdown_text(text: str) -> str:
 
 
 def as_markdown(tables: Sequence[Table]) -> str:
-    def cell(own: Cell) -> str:
-        text = _markdown_text(own.text)
-        return (f"**{text}**" if own.tone in ("gain", "loss") else text) + _markdown_text(own.marks)
+    def cell(entry: Styled) -> str:
+        text = _markdown_text(entry.text)
+        return (f"**{text}**" if entry.tone in ("gain", "loss") else text) + _markdown_text(
+            entry.marks
+        )
 
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
@@ -42,7 +45,7 @@ def as_markdown(tables: Sequence[Table]) -> str:
         lines = [
             row(map(_markdown_text, table.header)),
             row(rule),
-            *(row(map(cell, own)) for own in table.rows),
+            *(row(map(cell, entries)) for entries in table.rows),
         ]
         parts += [
             f"**{_markdown_text(table.title)}**",
@@ -58,12 +61,12 @@ def _latex_text(text: str) -> str:
 
 
 def as_latex(tables: Sequence[Table]) -> str:
-    def cell(own: Cell, is_number: bool) -> str:
-        text = _latex_text(own.text)
-        text = text.replace("-", "$-$") if is_number and own.text != "–" else text
-        text = f"\\textbf{{{text}}}" if own.tone in ("gain", "loss") else text
+    def cell(entry: Styled, is_number: bool) -> str:
+        text = _latex_text(entry.text)
+        text = text.replace("-", "$-$") if is_number and entry.text != "–" else text
+        text = f"\\textbf{{{text}}}" if entry.tone in ("gain", "loss") else text
         return text + (
-            f"\\rlap{{\\textsuperscript{{{_latex_text(own.marks)}}}}}" if own.marks else ""
+            f"\\rlap{{\\textsuperscript{{{_latex_text(entry.marks)}}}}}" if entry.marks else ""
         )
 
     def title(text: str) -> str:
@@ -74,7 +77,7 @@ def as_latex(tables: Sequence[Table]) -> str:
     for table in tables:
         alignment = "l" * table.labels + r"r@{\hspace{1.8em}}" * (len(table.header) - table.labels)
         rows = [
-            " & ".join(cell(own, c >= table.labels) for c, own in enumerate(row)) + r" \\"
+            " & ".join(cell(entry, c >= table.labels) for c, entry in enumerate(row)) + r" \\"
             for row in table.rows
         ]
         caption = " ".join(map(_latex_text, [f"{table.title}.", *table.notes]))
@@ -92,6 +95,21 @@ def as_latex(tables: Sequence[Table]) -> str:
             r"\end{table}",
         ]
     return "\n".join(parts) + "\n"
+
+
+def as_html(tables: Sequence[Table], sortable: bool = False) -> str:
+    heading = "<th><button>{}</button></th>" if sortable else "<th>{}</th>"
+    parts = []
+    for table in tables:
+        parts += [
+            f'<div class="scroll"><table class="sortable"><caption>{escape(table.title)}</caption>',
+            f"<thead><tr>{''.join(heading.format(escape(name)) for name in table.header)}</thead>",
+        ]
+        for row in table.rows:
+            cells = (f'<td class="{x.tone}">{escape(x.text)}<sup>{x.marks}</sup></td>' for x in row)
+            parts.append(f"<tr>{''.join(cells)}</tr>")
+        parts += ["</table></div>", *(f'<p class="note">{escape(n)}</p>' for n in table.notes)]
+    return "\n".join(parts)
 
 
 MARKUPS = {"markdown": as_markdown, "latex": as_latex}

@@ -1,5 +1,6 @@
 """Sheets of photos, heatmaps and boxes."""
 
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,20 +19,27 @@ from xaiwsol.files import atomic
 TRUTH, FOUND = "#00e676", "#ffffff"
 
 
+class Picture(Figure):
+    """A figure that shows in a notebook without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := io.BytesIO(), format="png", dpi=110)
+        return file.getvalue()
+
+
 @contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """A figure that is saved when the block ends. A `$` in a user's name stays text."""
-    with matplotlib.rc_context(
-        {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}
-    ):
-        canvas = Figure((width, height), layout="constrained")
-        yield canvas
-        with atomic(path) as temporary:
+def figure(path: Path | None, width: float, height: float) -> Iterator[Picture]:
+    """A figure that is saved to any `path` when the block ends. A `$` in a name stays text."""
+    style = {"text.parse_math": False, "font.size": 9, "axes.titlesize": 9, "pdf.fonttype": 42}
+    with matplotlib.rc_context(style):  # type: ignore[arg-type]
+        yield (canvas := Picture((width, height), layout="constrained"))
+        if path:
             # By this `check_outputs` tells an earlier figure from a photo.
-            made = (
-                {"Software": "xaiwsol, with Matplotlib"} if path.suffix.lower() == ".png" else None
+            maker = (
+                {"Software": "xaiwsol, with Matplotlib"} if path.suffix.lower() == ".png" else {}
             )
-            canvas.savefig(temporary, dpi=110, metadata=made)
+            with atomic(path) as temporary:
+                canvas.savefig(temporary, dpi=110, metadata=maker)
 
 
 def panels(canvas: Figure, rows: int, columns: int) -> Any:
@@ -59,13 +67,6 @@ def signed_overlay(axes: Axes, photo: np.ndarray, heatmap: np.ndarray, reach: fl
     return scale
 
 
-def outline(axes: Axes, boxes: Sequence[Sequence[float]], colour: Any, **style: Any) -> None:
+def outline(axes: Axes, boxes: Sequence[Sequence[float]], colour: str) -> None:
     for x0, y0, x1, y1 in boxes:
-        axes.add_patch(
-            Rectangle(
-                (x0, y0),
-                x1 - x0,
-                y1 - y0,
-                **{"fill": False, "linewidth": 1.5, "color": colour} | style,
-            )
-        )
+        axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, lw=1.5, color=colour))

@@ -1,21 +1,25 @@
 """A table, apart from how it is written."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 Tone = Literal["plain", "gain", "loss", "faint"]
 
 
-class Cell(NamedTuple):
+class Styled(NamedTuple):
     text: str
     tone: Tone = "plain"
     marks: str = ""  # signs of footnotes
 
 
-@dataclass
 class Table:
-    title: str
-    header: list[str]  # a line break sets a group's name above a column's
-    rows: list[list[Cell]]
-    notes: list[str] = field(default_factory=list)
-    labels: int = 1  # how many columns at the left hold text, not numbers
+    def __init__(
+        self,
+        title: str,
+        header: Sequence[str],  # a line break sets a group's name above a column's
+        rows: Iterable[Iterable[Styled | str]],
+        notes: Iterable[str] = (),
+        labels: int = 1,  # how many columns at the left hold text, not numbers
+    ) -> None:
+        self.title, self.header, self.notes, self.labels = title, header, list(notes), labels
+        self.rows = [[Styled(x) if isinstance(x, str) else x for x in row] for row in rows]

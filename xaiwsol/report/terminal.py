@@ -18,7 +18,7 @@ _LEAST_LABEL_WIDTH = 18
 
 
 def print_tables(tables: Sequence[Table], file: IO[str] | None = None) -> None:
-    console = Console(file=file, highlight=False)
+    console = Console(file=file, highlight=False, force_jupyter=False)
     for number, table in enumerate(tables):
         if number:
             console.print()
@@ -51,23 +51,16 @@ def _rich(table: Table, columns: list[int]) -> RichTable:
     rich = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     texts = []
     for column in columns:
-        header, cells = (
-            printable(table.header[column]).split("\n"),
-            [row[column] for row in table.rows],
-        )
-        own = [printable(cell.text) for cell in cells]
+        header = printable(table.header[column]).split("\n")
+        cells = [row[column] for row in table.rows]
+        body = [printable(cell.text) for cell in cells]
         if column >= table.labels:  # right-aligned by hand, so that marks can hang to the right
-            width = max(map(cell_len, [*header, *own]))
-            header, own = (
-                [" " * (width - cell_len(t)) + t for t in part] for part in (header, own)
-            )
+            width = max(map(cell_len, [*header, *body]))
+            for part in (header, body):
+                part[:] = [" " * (width - cell_len(text)) + text for text in part]
         rich.add_column(Text("\n".join(header)), overflow="fold", no_wrap=column >= table.labels)
-        texts.append(
-            [
-                Text(text + cell.marks, _STYLES[cell.tone])
-                for text, cell in zip(own, cells, strict=True)
-            ]
-        )
+        pairs = zip(body, cells, strict=True)
+        texts.append([Text(text + cell.marks, _STYLES[cell.tone]) for text, cell in pairs])
     for row in zip(*texts, strict=True):
         rich.add_row(*row)
     return rich

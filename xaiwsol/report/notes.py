@@ -1,0 +1,72 @@
+"""The words below a table, which say what its scores are."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from xaiwsol.data.samples import FRAME
+from xaiwsol.evaluation.frame import tiny_note
+from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
+from xaiwsol.runs.comparison import Line
+from xaiwsol.runs.names import cell_of, group_of
+
+
+def tau_text(tau: float) -> str:
+    return (f"{tau:.2f}" if round(tau, 2) == tau else f"{tau:g}").removeprefix("0")
+
+
+def shown_id(image: str) -> str:
+    """An id that is a whole path would tell the author's folders."""
+    return PurePosixPath(image).name if re.match(r"/|[A-Za-z]:/", image) else image
+
+
+def notes(lines: Sequence[Line]) -> list[str]:
+    """What the scores are, and how each group of runs was made."""
+    texts: list[str | None] = [f"{line.title}: {line.metric.description}." for line in lines]
+    texts += [*map(tau_note, lines), *map(_run_note, lines), *map(_constant_note, lines)]
+    texts += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def tau_note(line: Line) -> str | None:
+    if not isinstance(line.metric, BoxAccuracy):
+        return None
+    if line.tau_from:
+        source, identity = line.tau_from.run, line.tau_from.identity
+        if identity.method and cell_of(source, identity) == line.cell:
+            source = group_of(source, identity)
+        same = " (the same images, so not held out)" * (line.tau_from.cohort == line.result.cohort)
+        return f"τ: for each δ, the best of {source}{same}."
+    if line.metric.tau is not None:
+        return f"τ: fixed at {line.metric.tau:g}."
+    return f"τ: best for each δ on these images, in steps of {line.metric.tau_step:g}."
+
+
+def _constant_note(line: Line) -> str | None:
+    if not (result := line.result).constant:
+        return None
+    first = ", ".join(map(shown_id, result.first_constant))
+    more = result.constant - len(result.first_constant)
+    return (
+        f"{line.name}: {result.constant:,} of {result.images:,} maps are constant, and mark "
+        f"nothing: {first}{f' and {more:,} more' if more else ''}."
+    )
+
+
+def _run_note(line: Line) -> str:
+    result, identity = line.result, line.result.identity
+    facts = [line.extent(result.images)]
+    if result.missing:
+        facts = [f"only {result.images:,} of {result.images + result.missing:,} {line.unit}"]
+    if result.without_objects:
+        facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
+    if line.model:
+        facts += [line.model, f"target: {line.target}"]
+    elif identity.imported:
+        rule = "scored as given" if identity.normalize == "none" else "min-max normalised"
+        facts += ["imported", rule]
+    if identity.frame != FRAME:
+        facts.append(f"frame {identity.frame}")
+    if result.top1_accuracy is not None:
+        facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
+    return f"{line.group}: {', '.join(facts)}."
