@@ -9,7 +9,7 @@ import torch
 
 from tests.samples import overridden, tiny_resnet, write_class_folders
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.training import finetuning as job
+from xaiwsol.training import epochs, finetuning
 from xaiwsol.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("tiny_model", "classes")
@@ -46,7 +46,7 @@ def test_wordnet_folders_keep_the_head(xaiwsol, monkeypatch):
 @pytest.mark.parametrize("stop_at", [0, 1, 3, 5])
 def test_a_broken_run_ends_like_an_unbroken_one(xaiwsol, monkeypatch, stop_at, device):
     words = *TRAIN, "--tree-weight", "0:2", "--device", device
-    monkeypatch.setattr(job, "_chunk_size", lambda *_: 4)
+    monkeypatch.setattr(finetuning, "chunk_size", lambda *_: 4)
     expected, update = xaiwsol.json(*words, "-o", "whole"), Trainer.update
 
     def interrupted(trainer, *batch):
@@ -55,7 +55,7 @@ def test_a_broken_run_ends_like_an_unbroken_one(xaiwsol, monkeypatch, stop_at, d
         update(trainer, *batch)
 
     with monkeypatch.context() as patch:
-        patch.setattr(job, "SAVE_SECONDS", 0)
+        patch.setattr(epochs, "SAVE_SECONDS", 0)
         patch.setattr(Trainer, "update", interrupted)
         xaiwsol(*words, "-o", "broken", code=1)
     assert "unfinished" in xaiwsol("attribute", "val", "--model", "broken", code=1).stderr
@@ -71,7 +71,7 @@ def test_accumulation_equals_one_large_batch(xaiwsol, monkeypatch):
 
     monkeypatch.setattr("timm.create_model", without_batch_statistics)
     for chunk in (4, 18):
-        monkeypatch.setattr(job, "_chunk_size", lambda *_, chunk=chunk: chunk)
+        monkeypatch.setattr(finetuning, "chunk_size", lambda *_, chunk=chunk: chunk)
         xaiwsol("finetune", "train", "--epochs", 0, "-o", "head", "--device", "cpu")
         xaiwsol(
             "finetune",

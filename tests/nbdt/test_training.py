@@ -7,6 +7,7 @@ from tests.attribution.networks import Net, X
 from xaiwsol.distributed import World
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.nbdt import Hierarchy
+from xaiwsol.nbdt.objective import TreeObjective
 from xaiwsol.training.loader import Loader
 from xaiwsol.training.settings import Settings
 from xaiwsol.training.trainer import Trainer
@@ -25,7 +26,8 @@ def test_a_scaler_survives_a_first_step_with_no_photos(processes, group):
         [None] * 4, Preprocessing((48, 48), (0,) * 3, (1,) * 3), torch.device("cpu"), print
     )
     model, settings = Net(), Settings(1, 4, 0.1, 0, (1, 1), (1, 1))
-    trainer = Trainer(model, Hierarchy.induce(np.eye(3)), settings, loader, 4, World(0, processes))
+    objective = TreeObjective(Hierarchy.induce(np.eye(3)), lambda _: (1, 1))
+    trainer = Trainer(model, objective, settings, loader, 4, World(0, processes))
     trainer.scaler, labels = torch.amp.GradScaler("cpu"), torch.arange(3)
     trainer.update(iter([(X[:0], labels[:0])]), 1, 4)
     # It has counted the step as the others of its world have, or their scales would drift apart.

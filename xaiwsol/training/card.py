@@ -1,4 +1,4 @@
-"""What `finetune` is asked to do, its record in `model.json`, and whether a folder goes on."""
+"""A training's identity, its record in `model.json`, and whether a folder goes on."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from xaiwsol.errors import InputError, some
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
-from xaiwsol.nbdt import Hierarchy
+from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.threads import batched, ordered_map
 from xaiwsol.training.settings import Settings
 
@@ -31,23 +31,6 @@ _INPUTS = {
     "photo_contents": "photo contents",
 }
 _UNRECORDED = "network", "photo_contents"  # by 0.2.0
-
-
-@dataclass(frozen=True)
-class Training:
-    train: Path
-    val: Path | None
-    model: ModelChoice
-    tree: Path | None
-    epochs: int
-    batch_size: int | None
-    lr: float | None
-    seed: int
-    plain_weight: tuple[float, float]
-    tree_weight: tuple[float, float]
-    device: str | None
-    output: Path
-    overwrite: bool
 
 
 @dataclass(frozen=True)
@@ -71,7 +54,7 @@ class TrainingIdentity:
         settings: Settings,
         hierarchy: Hierarchy | None,
         train: Folders,
-        val: Folders | None,
+        val: Folders,
         world: World,
     ) -> "TrainingIdentity":
         program = record(classifier.module, classifier.preprocessing.blank())
@@ -84,7 +67,7 @@ class TrainingIdentity:
             _listing(train),
             _listing(val) if val else None,
             value_hashes(program, classifier.module)[program.output],
-            _contents([*_files(train).values(), *_files(val or {}).values()], world),
+            _contents([*_files(train).values(), *_files(val).values()], world),
         )
 
     @classmethod
@@ -148,26 +131,30 @@ def _contents(files: list[Path], world: World) -> str:
 
 
 def resumable(
-    checkpoints: Checkpoints, identity: TrainingIdentity, asked: Training
+    checkpoints: Checkpoints,
+    identity: TrainingIdentity,
+    model: ModelChoice,
+    tree: Path | None,
+    overwrite: bool,
 ) -> dict[str, Any] | None:
     """The card of the training to go on with, if there is one."""
-    source = Checkpoints.named_by(str(asked.model.weights or asked.model.spec))
-    if source and source[0].folder.resolve() == asked.output.resolve():
+    source = Checkpoints.named_by(str(model.weights or model.spec))
+    if source and source[0].folder.resolve() == checkpoints.folder.resolve():
         raise InputError(
-            f"{asked.output} holds the model to start from. Choose another folder for -o."
+            f"{checkpoints.folder} holds the model to start from. Choose another folder for -o."
         )
-    if foreign := [p for p in checkpoints.foreign_files() if not is_given_tree(p, asked)]:
+    if foreign := [p for p in checkpoints.foreign_files() if not is_same_file(p, tree)]:
         raise InputError(
             f"{foreign[0]} was not written by `finetune`, which would replace it. Choose another "
             "folder for -o."
         )
-    if asked.overwrite:
+    if overwrite:
         return None
     if not checkpoints.card_path.exists():
         if checkpoints.epoch_paths():
             raise InputError(
-                f"{asked.output} holds checkpoints but no model.json. Choose another folder, or "
-                "add --overwrite."
+                f"{checkpoints.folder} holds checkpoints but no model.json. Choose another "
+                "folder, or add --overwrite."
             )
         return None
     card = checkpoints.read_card()
@@ -176,12 +163,12 @@ def resumable(
         stored = replace(stored, settings=replace(stored.settings, epochs=settings.epochs))
     if differing := identity.differences(stored):
         raise InputError(
-            f"{asked.output} holds a training with other settings ({some(differing, 9)}). Choose "
-            "another folder, or start again with --overwrite."
+            f"{checkpoints.folder} holds a training with other settings ({some(differing, 9)}). "
+            "Choose another folder, or start again with --overwrite."
         )
     return card
 
 
-def is_given_tree(path: Path, asked: Training) -> bool:
+def is_same_file(path: Path, tree: Path | None) -> bool:
     """Whether --tree names this file. The folder's tree may be an input, and is then kept."""
-    return bool(asked.tree and path.exists() and asked.tree.samefile(path))
+    return bool(tree and path.exists() and tree.samefile(path))

@@ -31,13 +31,13 @@ class FinalLayerFit:
             lambda _, x: seen.append(x[0].cpu())
         )
         with torch.no_grad(), hook:
-            for inputs, own in batches:
+            for inputs, batch_labels in batches:
                 module(inputs)
-                labels.append(own.cpu())
-        self.head = replace_final_layer(module, classes)
+                labels.append(batch_labels.cpu())
+        self.layer = replace_final_layer(module, classes)
         self.features, self.labels = (
-            torch.cat([*chain(*world.gather(own))]).to(self.head.weight.device)
-            for own in (seen, labels)
+            torch.cat([*chain(*world.gather(pieces))]).to(self.layer.weight.device)
+            for pieces in (seen, labels)
         )
         self.mean = self.features.mean(0)
         self.scale = self.features.sub_(self.mean).std().clamp_min(1e-12)
@@ -45,7 +45,7 @@ class FinalLayerFit:
 
     def fit(self, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
         """Minimise a loss of logits and labels, with a Gaussian prior on the weights."""
-        weight, bias = (torch.zeros_like(p, requires_grad=True) for p in self.head.parameters())
+        weight, bias = (torch.zeros_like(p, requires_grad=True) for p in self.layer.parameters())
         optimizer = torch.optim.LBFGS(
             [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
         )
@@ -59,5 +59,5 @@ class FinalLayerFit:
 
         optimizer.step(objective)
         with torch.no_grad():
-            self.head.weight.copy_(weight / self.scale)
-            self.head.bias.copy_(bias - self.head.weight @ self.mean)
+            self.layer.weight.copy_(weight / self.scale)
+            self.layer.bias.copy_(bias - self.layer.weight @ self.mean)

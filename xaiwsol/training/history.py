@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from xaiwsol.report.table import Cell, Table, Tone
+from xaiwsol.report.table import Styled, Table, Tone
 
 
 def history_table(card: Mapping[str, Any], best: int, folder: Path) -> Table:
@@ -16,7 +16,7 @@ def history_table(card: Mapping[str, Any], best: int, folder: Path) -> Table:
             f"{row[key]:.2f}" for key in ("accuracy", "tree_accuracy", "hard_tree_accuracy")
         ]
         tone: Tone = "gain" if row["epoch"] == best and helped else "plain"
-        rows.append([Cell(text, tone) for text in (str(row["epoch"]), *losses, *accuracies)])
+        rows.append([Styled(text, tone) for text in (str(row["epoch"]), *losses, *accuracies)])
     photos = f"{card['history'][-1]['images']:,} {'validation' if by else 'training'} photos"
     choice = f"the best trained one by {by.replace('_', ' ')}" if by and best else "the last"
     notes = [f"{folder} means epoch {best}, {choice}. Name another as {folder / 'epoch-N'}."]

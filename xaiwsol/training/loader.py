@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,6 +42,13 @@ class Loader:
 
     def __len__(self) -> int:
         return len(self.photos)
+
+    def spread(self, most: int) -> "Loader":
+        """With about `most` photos at the most, and every class among them."""
+        photos, stride = self.photos, -(-len(self) // most)
+        firsts = {row for row, p in enumerate(photos) if p.label != photos[row - 1].label}
+        rows = sorted(firsts.union(range(0, len(self), stride)))
+        return replace(self, photos=[photos[row] for row in rows])
 
     def batches(
         self, rows: Iterable[np.ndarray], augment: Sequence[int] = ()

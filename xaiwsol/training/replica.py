@@ -1,4 +1,4 @@
-"""One process's copy of a network in training, kept equal to the others of its world."""
+"""One process's copy of a network in training, kept equal to those of the other processes."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -16,9 +16,13 @@ from xaiwsol.models.outputs import as_columns, logits_in
 LEAST_SHARE = 4  # photos: fewer give a batch norm nothing to go by
 
 
+def busy_processes(batch_size: int, world: World) -> int:
+    return min(world.size, max(1, batch_size // LEAST_SHARE))
+
+
 def share_of(batch: np.ndarray, world: World) -> np.ndarray:
     """This process's rows. In a small batch, the last processes get none."""
-    busy = min(world.size, max(1, len(batch) // LEAST_SHARE))
+    busy = busy_processes(len(batch), world)
     return np.array_split(batch, busy)[world.rank] if world.rank < busy else batch[:0]
 
 
@@ -60,7 +64,7 @@ class Replica:
         return logits
 
     def passing(self, last: bool) -> AbstractContextManager[Any]:
-        """For a forward and backward pass. The last of a step adds up the world's gradients."""
+        """For a forward and backward pass. The last of a step adds up all processes' gradients."""
         return nullcontext() if last else self._apart()
 
     def backward(self, loss: Tensor) -> None:

@@ -1,12 +1,11 @@
-"""Fine-tuning with the tree loss, one resumable step at a time."""
+"""Training for any objective, one resumable step at a time."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xaiwsol.distributed import ALONE, World
@@ -14,25 +13,16 @@ from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import State
 from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.models.precision import full_precision
-from xaiwsol.nbdt.hierarchy import Hierarchy
-from xaiwsol.nbdt.inference import TreeHead, TreeLoss
 from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import Replica, share_of
 from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Settings
 
 
-def joint_loss(tree: TreeLoss, beta: float, omega: float, logits: Tensor, labels: Tensor) -> Tensor:
-    loss = beta * F.cross_entropy(logits, labels)
-    return loss + omega * tree(logits, labels) if omega else loss
+class Objective(Protocol):
+    # Besides the plain `accuracy`: each further one's name, and how logits give its classes.
+    predictors: Any
 
-
-@dataclass(frozen=True)
-class Evaluation:
-    loss: float
-    accuracy: float
-    tree_accuracy: float
-    hard_tree_accuracy: float
-    images: int
+    def loss(self, logits: Tensor, labels: Tensor, epochs_done: float) -> Tensor: ...
 
 
 class Trainer:
@@ -41,16 +31,17 @@ class Trainer:
     def __init__(
         self,
         module: nn.Module,
-        hierarchy: Hierarchy,
+        objective: Objective,
         settings: Settings,
         loader: Loader,
         chunk: int,
         world: World = ALONE,
+        change: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None,  # to each chunk
     ) -> None:
         self.module = module.to(loader.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.settings, self.loader, self.chunk, self.world = settings, loader, chunk, world
         self.replica = Replica(module, loader.preprocessing.blank().to(loader.device), world)
-        self.tree, self.tree_loss = TreeHead(hierarchy), TreeLoss(hierarchy)
+        self.objective, self.change = objective, change
         self.optimizer = torch.optim.SGD(
             module.parameters(), settings.lr, MOMENTUM, weight_decay=WEIGHT_DECAY
         )
@@ -81,7 +72,6 @@ class Trainer:
     def update(self, loaded: Iterator[tuple[Tensor, Tensor]], chunks: int, images: int) -> None:
         """One step, on the next `chunks` of `loaded`: this process's share of `images` photos."""
         torch.manual_seed(hash((self.settings.seed, self.step)) + self.world.rank)  # for dropout
-        beta, omega = self.settings.weights(self.step / self.steps_in_epoch)
         self.optimizer.zero_grad()
         total = torch.zeros((), device=self.loader.device)
         for chunk in range(chunks):
@@ -90,10 +80,11 @@ class Trainer:
                 if not len(labels):
                     self.replica.idle(self.scaler.scale)
                     continue
+                if self.change:
+                    inputs, labels = self.change(inputs, labels)
                 with torch.autocast("cuda", self.half, enabled=self.on_gpu):
                     logits = self.replica.logits(inputs)
-                loss = joint_loss(self.tree_loss, beta, omega, logits.float(), labels)
-                loss = loss * (len(labels) / images)
+                loss = self._loss(logits.float(), labels) * (len(labels) / images)
                 self.replica.backward(self.scaler.scale(loss))
                 total += loss.detach()
         self.loss_sum += self._finite(self.replica.total(total).item())
@@ -113,23 +104,24 @@ class Trainer:
 
     @torch.no_grad()
     @full_precision()
-    def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> Evaluation:
-        """The world's figures, where each process has been given its own photos."""
+    def evaluate(self, batches: Iterator[tuple[Tensor, Tensor]]) -> dict[str, float]:
+        """The figures of all processes together, each of which is given its own photos."""
         self.replica.share_buffers()
         self.module.eval()
-        beta, omega = self.settings.weights(self.step / self.steps_in_epoch)
-        sums = torch.zeros(5, dtype=torch.float64)
+        predictors = {"accuracy": lambda logits: logits.argmax(1), **self.objective.predictors}
+        sums = torch.zeros(len(predictors) + 2, dtype=torch.float64)
         for inputs, labels in batches:
             logits = as_columns(logits_in(self.module(inputs), len(inputs)), len(inputs))
-            guesses = logits.argmax(1), self.tree(logits).argmax(1), self.tree.hard(logits)
-            loss = joint_loss(self.tree_loss, beta, omega, logits, labels).item() * len(labels)
-            sums += torch.tensor(
-                [loss, *(100 * (g == labels).sum().item() for g in guesses), len(labels)],
-                dtype=torch.float64,
-            )
+            loss = self._loss(logits, labels).item() * len(labels)
+            right = ((predict(logits) == labels).sum().item() for predict in predictors.values())
+            sums += torch.tensor([loss, *(100 * n for n in right), len(labels)], dtype=sums.dtype)
         sums = self.replica.total(sums.to(self.loader.device) if self.on_gpu else sums)
-        loss, plain, soft, hard = (sums[:4] / sums[4]).tolist()
-        return Evaluation(self._finite(loss), plain, soft, hard, int(sums[4]))
+        loss, *shares = (sums[:-1] / sums[-1]).tolist()
+        accuracies = dict(zip(predictors, shares, strict=True))
+        return {"loss": self._finite(loss), **accuracies, "images": int(sums[-1])}
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return self.objective.loss(logits, labels, self.step / self.steps_in_epoch)
 
     def state(self) -> State:
         """All that is needed to go on from this step."""
