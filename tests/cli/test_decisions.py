@@ -6,18 +6,23 @@ import pytest
 from PIL import Image
 
 from tests.samples import NETWORK
-from xaiwsol.models.choice import ModelChoice
+from xaiwsol.nbdt import paths
 from xaiwsol.nbdt.path_report import draw_path
-from xaiwsol.nbdt.paths import decisions
 
 
 @pytest.fixture
-def decide(xaiwsol, photos):
+def decide(xaiwsol, photos, monkeypatch):
+    """The path that `decisions` would draw."""
     Path("net.py").write_text(NETWORK)
-    model = ModelChoice("net.py:network", input_size=(64, 64))
-    return lambda method: decisions(
-        photos / "val/0.png", model, None, None, method, None, None, True
-    )
+    drawn = []
+    monkeypatch.setattr(paths, "draw_path", lambda path, _: drawn.append(path))
+
+    def run(method):
+        model = {"model": "net.py:network", "input_size": 64}
+        paths.decisions(photos / "val/0.png", **model, method=method, output="path.png")
+        return drawn.pop()
+
+    return run
 
 
 def test_the_bias_and_the_map_add_up_to_the_margin(decide):

@@ -2,62 +2,84 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from xaiwsol.arguments import PathName, Several, existing, names
 from xaiwsol.bovw.model import Model
-from xaiwsol.bovw.photos import Photo, Reader, check_class, unseen_photos
+from xaiwsol.bovw.photos import Photo, Reader, load_model, unseen_photos
 from xaiwsol.bovw.precision import average_precision, precision_at_counts
+from xaiwsol.bovw.tables import confidence_table, group_table
 from xaiwsol.bovw.words import histograms
 from xaiwsol.data.groups import read_groups
 from xaiwsol.data.images import find_files
 from xaiwsol.errors import InputError, some
+from xaiwsol.report.output import Output, check_format, complete
 
 Record = dict[str, Any]
 
 
-def bovw_evaluate(
-    model_path: Path,
-    images: Path,
-    groups_path: Path | None,
+def evaluate(
+    model: PathName,
+    images: PathName,
+    *,
+    groups: PathName | None = None,
+    class_: str | None = None,
+    classifier: Several = (),
+    format: str = "table",
+) -> Output:
+    """Give each held-out photo's confidence, or with `groups` each group's average precision.
+
+    >>> _ = xaiwsol.bovw.train("blotches", classifier="linear-svm", output="model.bovw")
+    >>> {r["class"] for r in xaiwsol.bovw.evaluate("model.bovw", "blotches/dark").records()}
+    {'dark'}
+    """
+    root, table, format = existing(images), existing(groups, "file"), check_format(format)
+    loaded = load_model(existing(model, "file"), class_)
+    classifiers, reader = loaded.classifiers(names(classifier)), Reader(loaded)
+    group_of = read_groups(table, find_files(root)) if table else {}
+    photos = unseen_photos(loaded, root)
+    if table:
+        records = _group_records(reader, photos, group_of, table, class_, classifiers)
+    else:
+        counted = _word_counts(reader, photos).items()
+        records = [_photo_record(loaded, p, n, class_, c) for p, n in counted for c in classifiers]
+    tables = [(group_table if table else confidence_table)(records)]
+    return complete(Output(records, tables, format), reader.left_out())
+
+
+def _word_counts(reader: Reader, photos: Sequence[Photo]) -> dict[Photo, np.ndarray]:
+    return dict(reader.map(lambda p, _, words: (p, words.counts()), [(p, p) for p in photos]))
+
+
+def _photo_record(
+    model: Model, photo: Photo, counts: np.ndarray, target: str | None, classifier: str
+) -> Record:
+    """A photo of no known class, such as the background, gets its likeliest class."""
+    label = target or photo.own_class or ""
+    labels = [label] if label in model.detectors else list(model.detectors)
+    confidences = {label: _confidence(model, label, classifier, counts) for label in labels}
+    best = max(confidences, key=confidences.__getitem__)
+    return {
+        "image": photo.image,
+        "class": best,
+        "classifier": classifier,
+        "confidence": confidences[best],
+    }
+
+
+def _group_records(
+    reader: Reader,
+    photos: Sequence[Photo],
+    groups: Mapping[str, str],
+    groups_path: Path,
     target: str | None,
     classifiers: Sequence[str],
-) -> tuple[list[Record], list[str]]:
-    """A record for each photo, or with groups for each group; and why photos were left out."""
-    model = Model.load(model_path)
-    check_class(model, target)
-    classifiers = model.classifiers(classifiers)
-    groups = read_groups(groups_path, find_files(images)) if groups_path else None
-    photos, reader = unseen_photos(model, images), Reader(model)
-
-    def counts_of(chosen: Sequence[Photo]) -> dict[Photo, np.ndarray]:
-        return dict(
-            reader.map(lambda photo, _, words: (photo, words.counts()), [(p, p) for p in chosen])
-        )
-
-    if groups is None:
-        records = []
-        for photo, counts in counts_of(photos).items():
-            # A photo of no known class, such as the background, gets its likeliest class.
-            own = target or photo.own_class
-            for name in classifiers:
-                labels = [own] if own in model.detectors else list(model.detectors)
-                found = {
-                    str(label): _confidence(model, str(label), name, counts) for label in labels
-                }
-                best = max(found, key=found.__getitem__)
-                records.append(
-                    {
-                        "image": photo.image,
-                        "class": best,
-                        "classifier": name,
-                        "confidence": found[best],
-                    }
-                )
-        return records, reader.left_out()
-
+) -> list[Record]:
+    model = reader.model
     grouped = {photo.own_class for photo in photos if photo.image in groups}
     labels = [label for label in model.detectors if label in grouped and target in (None, label)]
     if not labels:
@@ -70,20 +92,11 @@ def bovw_evaluate(
             f"{some(strangers)} lie in no folder of a class of the model, so their truth is "
             "unknown."
         )
-    counted = counts_of(
-        [
-            p
-            for p in photos
-            if p.image in groups or any(_is_negative(model, p, label) for label in labels)
-        ]
-    )
-    records = [
-        r
-        for label in labels
-        for name in classifiers
-        for r in _by_group(model, label, name, counted, groups)
+    needed = [
+        p for p in photos if p.image in groups or any(_is_negative(model, p, x) for x in labels)
     ]
-    return records, reader.left_out()
+    counted, pairs = _word_counts(reader, needed), product(labels, classifiers)
+    return [r for label, name in pairs for r in _by_group(model, label, name, counted, groups)]
 
 
 def _confidence(model: Model, label: str, classifier: str, counts: np.ndarray) -> float:
@@ -92,11 +105,9 @@ def _confidence(model: Model, label: str, classifier: str, counts: np.ndarray) -
 
 
 def _is_negative(model: Model, photo: Photo, label: str) -> bool:
-    return (
-        photo.own_class == model.background
-        if model.background
-        else photo.own_class not in (label, None)
-    )
+    if model.background:
+        return photo.own_class == model.background
+    return photo.own_class not in (label, None)
 
 
 def _by_group(
@@ -125,7 +136,7 @@ def _by_group(
         group: (rows, negatives.get(group, every)) for group, rows in sorted(positives.items())
     }
     fewest = (
-        min(len(own) for own, _ in sides.values()),
+        min(len(rows) for rows, _ in sides.values()),
         min(len(other) for _, other in sides.values()),
     )
     return [
@@ -133,12 +144,12 @@ def _by_group(
             "class": label,
             "classifier": classifier,
             "group": group,
-            "positives": len(own),
+            "positives": len(rows),
             "negatives": len(other),
-            "confidence": float(detector.confidences(scores[own]).mean()),
-            "ap": average_precision(np.arange(len(own + other)) < len(own), scores[own + other]),
-            "ap_at_equal_prevalence": precision_at_counts(scores[own], scores[other], fewest),
-            "photos": {photos[row].image: float(detector.confidences(scores[row])) for row in own},
+            "confidence": float(detector.confidences(scores[rows]).mean()),
+            "ap": average_precision(np.arange(len(rows + other)) < len(rows), scores[rows + other]),
+            "ap_at_equal_prevalence": precision_at_counts(scores[rows], scores[other], fewest),
+            "photos": {photos[row].image: float(detector.confidences(scores[row])) for row in rows},
         }
-        for group, (own, other) in sides.items()
+        for group, (rows, other) in sides.items()
     ]

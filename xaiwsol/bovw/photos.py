@@ -27,9 +27,12 @@ class Photo:
     checksum: int
 
 
-def check_class(model: Model, label: str | None) -> None:
+def load_model(path: Path, label: str | None) -> Model:
+    """It must know the class, if one is given."""
+    model = Model.load(path)
     if label is not None and label not in model.detectors:
         raise unknown("class", label, model.detectors)
+    return model
 
 
 def unseen_photos(model: Model, root: Path) -> list[Photo]:
@@ -41,18 +44,12 @@ def unseen_photos(model: Model, root: Path) -> list[Photo]:
         is_seen = content_hash(content) in trained
         seen += is_seen
         if root.is_file() or not is_seen:
-            names = [
+            folders = [
                 *image.split("/")[:-1],
                 (root.parent if root.is_file() else root).absolute().name,
             ]
-            photos.append(
-                Photo(
-                    image,
-                    path,
-                    next((n for n in names if n in known), None),
-                    images.checksum(content),
-                )
-            )
+            label = next((name for name in folders if name in known), None)
+            photos.append(Photo(image, path, label, images.checksum(content)))
     if not photos:
         raise InputError(
             f"{root} holds no photos{' but those that the model was trained on' if seen else ''}."
@@ -94,8 +91,6 @@ class Reader:
                 advance(1)
 
     def left_out(self) -> list[str]:
-        return (
-            [f"Left out, as they could not be read: {some(self.failures)}."]
-            if self.failures
-            else []
+        return [f"Left out, as they could not be read: {some(self.failures)}."] * bool(
+            self.failures
         )

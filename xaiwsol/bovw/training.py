@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +12,21 @@ from joblib import Parallel, delayed
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from xaiwsol import messages
+from xaiwsol import arguments, messages
+from xaiwsol.arguments import PathName, Several, existing, names, one_of, whole
 from xaiwsol.bovw.fitting import FOLDS, fit_class
 from xaiwsol.bovw.model import Model, Scale, content_hash
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS, Preset
+from xaiwsol.bovw.tables import precision_table
 from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, working_copy
-from xaiwsol.data import images
 from xaiwsol.data.folders import class_folders
-from xaiwsol.data.tones import Tones
+from xaiwsol.data.images import header, load
 from xaiwsol.errors import InputError, some, unknown
 from xaiwsol.files import check_space
+from xaiwsol.report.output import Output, check_format
+from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.store.stores import Stores
 from xaiwsol.threads import cores, end_with, ordered_map
 
 _VOCABULARY_PHOTOS = 600
@@ -30,22 +35,46 @@ _MOST_EXAMPLES = 2_500  # on each side of one classifier: an SVM's kernel matrix
 _MOST_PROCESSES = 6  # each holds its own copy of scikit-learn
 
 
-def bovw_train(
-    root: Path,
+def train(
+    images: PathName,
+    *,
+    output: PathName,
+    background: str | None = None,
+    preset: str = "paper",
+    classifier: Several = (),
+    tones: Several = None,
+    seed: int = 0,
+    format: str = "table",
+    overwrite: bool = False,
+    workspace: PathName | None = None,
+) -> Output:
+    """Train on half of each class folder, and give the average precisions on the other half.
+
+    >>> trained = xaiwsol.bovw.train("blotches", classifier="linear-svm", output="model.bovw")
+    >>> sorted(trained.records()[0]["classes"])
+    ['dark', 'light']
+    """
+    root, file, format = existing(images, "folder"), Path(output), check_format(format)
+    check_outputs(Stores(workspace), [file], photos=[root])
+    features = replace(PRESETS[one_of("preset", preset, PRESETS)], tones=arguments.tones(tones))
+    kinds = [one_of("classifier", name, CLASSIFIERS) for name in names(classifier)]
+    folders, seed = class_folders(root), whole("--seed", seed, 0)
+    background = _background(background, folders)
+    model, records = _fit(
+        folders, background, features, kinds or features.classifiers, seed, file, overwrite
+    )
+    return Output(records, [precision_table(model, records)], format)
+
+
+def _fit(
+    folders: Mapping[str, Mapping[str, Path]],
     background: str | None,
-    preset_name: str,
+    preset: Preset,
     classifiers: Sequence[str],
-    tones: Tones | None,
     seed: int,
     output: Path,
     overwrite: bool,
 ) -> tuple[Model, list[dict[str, Any]]]:
-    preset, folders = replace(PRESETS[preset_name], tones=tones), class_folders(root)
-    for name in classifiers:
-        if name not in CLASSIFIERS:
-            raise unknown("classifier", name, CLASSIFIERS)
-    background = _background(background, folders)
-    classifiers = classifiers or preset.classifiers
     paths = {image: path for photos in folders.values() for image, path in photos.items()}
     ids, files = np.array(list(paths)), list(paths.values())
     labels = np.repeat(list(folders), [len(photos) for photos in folders.values()])
@@ -77,18 +106,10 @@ def bovw_train(
         return [np.flatnonzero(half & side) for side in (labels == label, against)]
 
     def task(label: str) -> Any:
-        rows = np.concatenate(
-            [
-                np.sort(random.permutation(side)[:_MOST_EXAMPLES])
-                for side in examples(label, training)
-            ]
-        )
+        sides = (random.permutation(side)[:_MOST_EXAMPLES] for side in examples(label, training))
+        rows = np.concatenate(list(map(np.sort, sides)))
         return delayed(fit_class)(
-            counts[rows],
-            labels[rows] == label,
-            classifiers,
-            preset.root,
-            seed,
+            counts[rows], labels[rows] == label, classifiers, preset.root, seed
         )
 
     classes = [label for label in folders if label != background]
@@ -101,20 +122,14 @@ def bovw_train(
         initargs=(os.getpid(),),
     )
     detectors = {}
-    precisions: dict[str, dict[str, float]] = {}
-    with messages.progress("Fitting", len(classes)) as advance:
-        for label, own in zip(classes, pool(map(task, classes)), strict=True):
-            detectors[label] = own
-            rows = np.concatenate(examples(label, testing))
-            for name, detector in own.items():
-                pieces = np.array_split(rows, -(-len(rows) // 500))
-                scores = np.concatenate(
-                    [detector.classifier.scores(histograms(counts[p])) for p in pieces]
-                )
-                precisions.setdefault(name, {})[label] = average_precision(
-                    labels[rows] == label, scores
-                )
-            advance(1)
+    precisions: dict[str, dict[str, float]] = {name: {} for name in classifiers}
+    fitted = messages.tracked(pool(map(task, classes)), "Fitting", len(classes))
+    for label, of_class in zip(classes, fitted, strict=True):
+        detectors[label], rows = of_class, np.concatenate(examples(label, testing))
+        pieces = np.array_split(rows, -(-len(rows) // 500))
+        for name, detector in of_class.items():
+            scores = np.hstack([detector.classifier.scores(histograms(counts[p])) for p in pieces])
+            precisions[name][label] = average_precision(labels[rows] == label, scores)
 
     scale = Scale.of(sides[training], labels[training])
     model = Model(vocabulary, background, detectors, seed, trained_on, held_out, scale)
@@ -122,10 +137,8 @@ def bovw_train(
     return model, [
         {
             "classifier": name,
-            "map": float(np.mean(list(by_class.values()))),
-            "validation_map": float(
-                np.mean([own[name].validation_precision for own in detectors.values()])
-            ),
+            "map": fmean(by_class.values()),
+            "validation_map": fmean(d[name].validation_precision for d in detectors.values()),
             "classes": by_class,
         }
         for name, by_class in precisions.items()
@@ -169,7 +182,7 @@ def _background(asked: str | None, folders: Mapping[str, Any]) -> str | None:
 
 def _inspect(path: Path, preset: Preset) -> tuple[str, int]:
     """A hash of the photo, and its longest side as it is described."""
-    check_size(size := images.header(path)[0], preset, path)
+    check_size(size := header(path)[0], preset, path)
     return content_hash(path.read_bytes()), min(max(size), preset.longest_side)
 
 
@@ -194,17 +207,14 @@ def _split(labels: np.ndarray, hashes: np.ndarray, seed: int) -> tuple[np.ndarra
 
 
 def _working_copy(path: Path, preset: Preset) -> Image.Image:
-    return working_copy(images.load(path, preset.tones), preset, path)
+    return working_copy(load(path, preset.tones), preset, path)
 
 
 def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
     def some_descriptors(row: int) -> np.ndarray:
-        _, found = descriptors(_working_copy(files[row], preset), preset)
-        return found[
-            np.random.default_rng([seed, row]).permutation(len(found))[
-                : _SAMPLED_DESCRIPTORS // len(files)
-            ]
-        ]
+        _, described = descriptors(_working_copy(files[row], preset), preset)
+        order = np.random.default_rng([seed, row]).permutation(len(described))
+        return described[order[: _SAMPLED_DESCRIPTORS // len(files)]]
 
     return np.concatenate(list(ordered_map(some_descriptors, range(len(files)))))
 
@@ -212,12 +222,7 @@ def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
 def _word_counts(files: Sequence[Path], vocabulary: Vocabulary) -> np.ndarray:
     preset = vocabulary.preset
     counts = np.empty((len(files), preset.histogram_length), np.uint16)
-    with messages.progress("Describing", len(files)) as advance:
-        found = ordered_map(
-            lambda path: vocabulary.read(_working_copy(path, preset)).counts(),
-            files,
-        )
-        for row, own in enumerate(found):
-            counts[row] = own
-            advance(1)
+    read = ordered_map(lambda path: vocabulary.read(_working_copy(path, preset)).counts(), files)
+    for row, of_photo in enumerate(messages.tracked(read, "Describing", len(files))):
+        counts[row] = of_photo
     return counts

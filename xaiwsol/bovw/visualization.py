@@ -11,39 +11,30 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
-from xaiwsol import __version__, messages
+from xaiwsol import arguments, messages
+from xaiwsol.arguments import PathName, Several, existing, names
 from xaiwsol.bovw import bias
 from xaiwsol.bovw.explain import Evidence, explain
 from xaiwsol.bovw.model import Model
-from xaiwsol.bovw.photos import Photo, Reader, check_class, unseen_photos
+from xaiwsol.bovw.photos import Photo, Reader, load_model, unseen_photos
 from xaiwsol.bovw.pictures import WordSheet, draw_evidence, draw_means
+from xaiwsol.bovw.tables import bias_records, bias_tables
 from xaiwsol.bovw.words import Words
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.images import locate
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.frame import Frame
+from xaiwsol.report.output import Output, check_format, complete
 from xaiwsol.runs.compatibility import witnesses
-from xaiwsol.runs.identity import Identity, Origin
-from xaiwsol.runs.outputs import annotation_files, check_outputs, recorded
-from xaiwsol.runs.resume import Plan, dataset_name, start_runs
+from xaiwsol.runs.identity import Identity
+from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.resume import Plan, Work, origin_of, start_runs
 from xaiwsol.runs.store.heatmaps import Description
 from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.writer import PartWriter
-from xaiwsol.runs.truth import read_for_target
-
-
-@dataclass(frozen=True)
-class Visualization:
-    model: Path
-    images: Path
-    target: str | None
-    classifiers: Sequence[str]
-    annotations: Annotations | None
-    name: str | None
-    output: Path | None
-    overwrite: bool
+from xaiwsol.runs.truth import annotations_of, read_for_target
 
 
 @dataclass(frozen=True)
@@ -55,48 +46,82 @@ class _Seen:
     evidence: Mapping[str, Evidence]
 
 
-def bovw_visualize(
-    workspace: Stores, asked: Visualization
-) -> tuple[dict[str, dict[str, bias.Tally]], list[str]]:
-    """Return each classifier's tally of each class, and why photos were left out."""
-    if asked.output:
-        folders = asked.output, asked.output / "photos", asked.output / "words"
-        masks = asked.annotations.mask_folder if asked.annotations else None
-        check_outputs(workspace, folders, photos=[asked.images, masks], are_folders=True)
-    model = Model.load(asked.model)
-    check_class(model, asked.target)
-    classifiers = model.classifiers(asked.classifiers)
-    samples, photos = _samples(model, asked)
+def visualize(
+    model: PathName,
+    images: PathName,
+    *,
+    class_: str | None = None,
+    classifier: Several = (),
+    annotations: PathName | None = None,
+    labels: PathName | None = None,
+    split: str | None = None,
+    mask_values: str | None = None,
+    name: str | None = None,
+    format: str = "table",
+    output: PathName | None = None,
+    overwrite: bool = False,
+    workspace: PathName | None = None,
+) -> Output:
+    """Store a model's heatmaps as runs, draw them into `output`, and rank the classes by bias.
 
-    lacking = {}
-    # One photo is only looked at, unless a name asks to keep it.
-    if asked.name or asked.images.is_dir():
-        plans = _plans(asked, classifiers, photos)
-        work = start_runs(
-            workspace.heatmaps,
-            plans,
-            samples,
-            lambda image: photos[image].checksum,
-            asked.overwrite,
+    One photo is only looked at, unless a `name` asks to keep its maps.
+
+    >>> _ = xaiwsol.bovw.train("blotches", classifier="linear-svm", output="model.bovw")
+    >>> bias = xaiwsol.bovw.visualize("model.bovw", "blotches", output="pictures")
+    >>> len(ws["model/linear-svm"])
+    6
+    """
+    file, root, folder = existing(model, "file"), existing(images), arguments.path(output)
+    truth = annotations_of(annotations, labels, split, mask_values)
+    stores, format = Stores(workspace), check_format(format)
+    if folder:
+        read = root, truth.mask_folder if truth else None
+        check_outputs(stores, [folder, folder / "photos", folder / "words"], (), read, True)
+    loaded = load_model(file, class_)
+    classifiers, reader = loaded.classifiers(names(classifier)), Reader(loaded)
+    samples, photos = _samples(loaded, root, truth, class_)
+    work = []
+    if name or root.is_dir():
+        identity = Identity(
+            weights=hashlib.sha256(file.read_bytes()).hexdigest(),
+            target=f"class {class_}" if class_ else "label",
+            photos=witnesses({image: photo.path for image, photo in photos.items()}),
         )
-        lacking = {item.sample.key: item.runs for item in work}
-        messages.note(f"The runs are {', '.join(plan.description.name for plan in plans)}.")
+        origin = replace(origin_of(root, truth, [file]), model=file.name)
+        runs = {f"{name or file.stem}/{c}": replace(identity, method=c) for c in classifiers}
+        plans = [Plan(Description(*run, origin), 30_000) for run in runs.items()]
+        work = start_runs(stores.heatmaps, plans, samples, lambda i: photos[i].checksum, overwrite)
+        messages.note(f"The runs are {', '.join(runs)}.")
+    tallies = _explain(reader, samples, photos, class_, classifiers, work, folder)
+    for kind in filter(tallies.get, tallies) if folder and root.is_dir() else ():
+        draw_means(kind, tallies[kind], folder / f"mean-{kind}.png")
+    records = bias_records(tallies)
+    return complete(Output(records, bias_tables(records), format), reader.left_out())
+
+
+def _explain(
+    reader: Reader,
+    samples: Sequence[Sample],
+    photos: Mapping[str, Photo],
+    target: str | None,
+    classifiers: Sequence[str],
+    work: Sequence[Work],
+    output: Path | None,
+) -> dict[str, dict[str, bias.Tally]]:
+    """Store the maps of the `work`, draw all, and return each classifier's tally of each class."""
+    model, lacking = reader.model, {item.sample.key: item.runs for item in work}
 
     def see(sample: Sample, picture: Image.Image, words: Words) -> _Seen:
-        label = asked.target or sample.subject
+        label = target or sample.subject
         evidence = {name: explain(words, model.detectors[label][name]) for name in classifiers}
-        if asked.output:
+        if output:
             subject = f".{quote(label, safe='')}" if sample.image in shared else ""
-            draw_evidence(
-                picture,
-                label,
-                evidence,
-                asked.output / "photos" / f"{photos[sample.image].image}{subject}.png",
-            )
+            path = output / "photos" / f"{photos[sample.image].image}{subject}.png"
+            draw_evidence(picture, label, evidence, path)
         return _Seen(sample, label, picture, words, evidence)
 
     shared = {image for image, same in groupby(samples, lambda s: s.image) if len(list(same)) > 1}
-    reader, square = Reader(model), Frame(bias.SIDE)
+    square = Frame(bias.SIDE)
     tallies: dict[str, dict[str, bias.Tally]] = {name: {} for name in classifiers}
     ordered = [
         (photos[sample.image], sample) for sample in sorted(samples, key=lambda s: s.subject)
@@ -116,45 +141,38 @@ def bovw_visualize(
                     tallies[name].setdefault(label, bias.Tally()).add(
                         bias.squared(evidence.top), boxes
                     )
-                if asked.output:
+                if output:
                     sheet.add(np.asarray(seen.picture), seen.words, seen.evidence)
-            if asked.output:
-                sheet.draw(label, asked.output / "words" / f"{quote(label, safe=' ')}.png")
-    if asked.output and asked.images.is_dir():
-        for name, own in tallies.items():
-            if own:
-                draw_means(name, own, asked.output / f"mean-{name}.png")
-    return tallies, reader.left_out()
+            if output:
+                sheet.draw(label, output / "words" / f"{quote(label, safe=' ')}.png")
+    return tallies
 
 
-def _samples(model: Model, asked: Visualization) -> tuple[list[Sample], dict[str, Photo]]:
-    photos = {photo.image: photo for photo in unseen_photos(model, asked.images)}
-    if asked.annotations:
+def _samples(
+    model: Model, root: Path, annotations: Annotations | None, target: str | None
+) -> tuple[list[Sample], dict[str, Photo]]:
+    photos = {photo.image: photo for photo in unseen_photos(model, root)}
+    if annotations:
         read = partial(
             read_annotations,
-            asked.annotations,
-            asked.images,
-            by_label=not asked.target,
+            annotations,
+            root,
+            by_label=not target,
             skip_absent=True,
             note=cache(messages.note),
         )
-        annotated = read_for_target(read, asked.target and f"class {asked.target}", None)
-        files = locate(
-            [sample.image for sample in annotated], asked.images, asked.annotations.mask_folder
-        )
+        annotated = read_for_target(read, target and f"class {target}", None)
+        files = locate([sample.image for sample in annotated], root, annotations.mask_folder)
         by_path = {photo.path: photo for photo in photos.values()}
         photos = {image: by_path[path] for image, path in files.items() if path in by_path}
         samples = [sample for sample in annotated if sample.image in photos]
     else:
         samples = [Sample(image) for image in photos]
-    if not asked.target:
+    if not target:
         # A label that the model does not know gives way to the photo's folder.
-        samples = [
-            s
-            if s.subject in model.detectors
-            else s._replace(subject=photos[s.image].own_class or "")
-            for s in samples
-        ]
+        for row, sample in enumerate(samples):
+            if sample.subject not in model.detectors:
+                samples[row] = sample._replace(subject=photos[sample.image].own_class or "")
         samples = [sample for sample in samples if sample.subject != model.background]
         if strangers := [
             sample.image for sample in samples if sample.subject not in model.detectors
@@ -165,28 +183,6 @@ def _samples(model: Model, asked: Visualization) -> tuple[list[Sample], dict[str
             )
     if not samples:
         raise InputError(
-            f"{asked.images} has no held-out photo to show. Check --annotations, or give --class."
+            f"{root} has no held-out photo to show. Check --annotations, or give --class."
         )
     return samples, photos
-
-
-def _plans(
-    asked: Visualization, classifiers: Sequence[str], photos: Mapping[str, Photo]
-) -> list[Plan]:
-    identity = Identity(
-        weights=hashlib.sha256(asked.model.read_bytes()).hexdigest(),
-        target=f"class {asked.target}" if asked.target else "label",
-        photos=witnesses({image: photo.path for image, photo in photos.items()}),
-    )
-    origin = Origin(
-        __version__,
-        dataset_name(asked.images, None),
-        asked.model.name,
-        images=str(asked.images.resolve()),
-        inputs=recorded([asked.model, *annotation_files(asked.annotations)]),
-    )
-    name = asked.name or asked.model.stem
-    return [
-        Plan(Description(f"{name}/{method}", replace(identity, method=method), origin), 30_000)
-        for method in classifiers
-    ]

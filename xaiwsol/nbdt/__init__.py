@@ -1,6 +1,12 @@
-"""Neural-backed decision trees: hierarchy, inference, loss and training."""
+"""Neural-backed decision trees: hierarchy, inference, loss, and a photo's path."""
 
-from xaiwsol.nbdt.hierarchy import Hierarchy
-from xaiwsol.nbdt.inference import TreeHead, TreeLoss
+from xaiwsol.lazy import on_first_use
 
-__all__ = ["Hierarchy", "TreeHead", "TreeLoss"]
+__getattr__, __all__ = on_first_use(
+    __name__,
+    Hierarchy="hierarchy",
+    TreeHead="inference",
+    TreeLoss="inference",
+    induce_tree="trees",
+    decisions="paths",
+)

@@ -1,10 +1,8 @@
-"""A hierarchy in the terminal, as SVG and as HTML."""
+"""A hierarchy as records, as SVG and as HTML."""
 
 from collections.abc import Iterator
 from html import escape
-
-from rich.text import Text
-from rich.tree import Tree
+from typing import Any
 
 from xaiwsol.messages import printable
 from xaiwsol.nbdt.hierarchy import ROOT, Hierarchy
@@ -27,13 +25,13 @@ def _walk(hierarchy: Hierarchy) -> Iterator[tuple[int, int]]:
         waiting += [(child, depth + 1) for child in reversed(hierarchy.children[node])]
 
 
-def tree_top(hierarchy: Hierarchy, levels: int) -> Tree:
-    shown: dict[int, Tree] = {}
-    for node, depth in _walk(hierarchy):
-        if depth <= levels:
-            text = Text(_caption(hierarchy, node), no_wrap=True, overflow="ellipsis")
-            shown[node] = shown[int(hierarchy.parent[node])].add(text) if depth else Tree(text)
-    return shown[ROOT]
+def top_nodes(hierarchy: Hierarchy, levels: int) -> list[dict[str, Any]]:
+    sizes = (hierarchy.stop - hierarchy.start).tolist()
+    return [
+        {"depth": depth, "node": hierarchy.describe(node), "classes": sizes[node]}
+        for node, depth in _walk(hierarchy)
+        if depth <= levels
+    ]
 
 
 def tree_svg(hierarchy: Hierarchy) -> str:

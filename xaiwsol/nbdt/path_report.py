@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from xaiwsol.report.table import Cell, Table
+from xaiwsol.report.table import Styled, Table
 
 _COLUMNS = 5
 
@@ -43,17 +43,11 @@ class TreePath:
 
 
 def path_table(path: TreePath) -> Table:
-    rows = [
-        [
-            Cell(d.choice),
-            Cell(d.rival, "faint"),
-            Cell(f"{d.classes:,}"),
-            Cell(f"{d.probability:.3f}"),
-            Cell(f"{d.margin:+z.2f}"),
-            Cell("" if d.bias is None else f"{d.bias:+z.2f}"),
-        ]
-        for d in path.decisions
-    ]
+    rows = []
+    for d in path.decisions:
+        bias = "" if d.bias is None else f"{d.bias:+z.2f}"
+        figures = f"{d.classes:,}", f"{d.probability:.3f}", f"{d.margin:+z.2f}", bias
+        rows.append([Styled(d.choice), Styled(d.rival, "faint"), *map(Styled, figures)])
     notes = [
         "Margin: the choice's logit less the other's. Bias: the part of it that the final layer's "
         "bias gives every photo.",
@@ -102,12 +96,7 @@ def draw_path(path: TreePath, output: Path) -> None:
             rival = textwrap.fill(f"not {decision.rival}", 36, max_lines=2)
             axes.set_xlabel(f"{rival}\n{_margin_text(decision)}", color="#444444", size=8)
         canvas.suptitle(path.summary)
+        label = _key_text(path)
         canvas.colorbar(
-            scale,
-            ax=grid,
-            location="bottom",
-            shrink=0.5,
-            aspect=40,
-            pad=0.02,
-            label=_key_text(path),
+            scale, ax=grid, location="bottom", shrink=0.5, aspect=40, pad=0.02, label=label
         )

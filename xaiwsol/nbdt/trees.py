@@ -1,21 +1,29 @@
 """`induce-tree`, and finding the tree that belongs to a model."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from xaiwsol import messages
-from xaiwsol.errors import InputError
-from xaiwsol.files import is_stream
+from xaiwsol.arguments import PathName, Several, path, whole
+from xaiwsol.errors import InputError, UsageError
+from xaiwsol.files import is_stream, write_text
 from xaiwsol.models.checkpoint import Checkpoints
-from xaiwsol.models.choice import ModelChoice
+from xaiwsol.models.choice import DEFAULT_MODEL, ModelChoice
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.final_layer import final_layer
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.nbdt import Hierarchy
+from xaiwsol.nbdt.drawings import DRAWINGS, top_nodes
+from xaiwsol.nbdt.hierarchy import Hierarchy
+from xaiwsol.report.output import Output
+from xaiwsol.report.table import Table
+from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.store.stores import Stores
 
 
-def load_tree(path: Path, classifier: Classifier) -> Hierarchy:
+def load_tree(source: Path, classifier: Classifier) -> Hierarchy:
     return Hierarchy.load(
-        Checkpoints(path).tree_path if path.is_dir() else path, classifier.classes
+        Checkpoints(source).tree_path if source.is_dir() else source, classifier.classes
     )
 
 
@@ -28,19 +36,54 @@ def induced_tree(classifier: Classifier) -> Hierarchy:
     return Hierarchy.induce(weight, classifier.classes)
 
 
-def tree_for(classifier: Classifier, path: Path | None) -> Hierarchy:
+def tree_for(classifier: Classifier, given: Path | None) -> Hierarchy:
     """The given tree, else the one that the model was trained with, else its induced one."""
-    path = path or classifier.tree
-    return load_tree(path, classifier) if path else induced_tree(classifier)
+    source = given or classifier.tree
+    return load_tree(source, classifier) if source else induced_tree(classifier)
 
 
-def induce_tree(model: ModelChoice, output: Path, overwrite: bool) -> Hierarchy:
-    classifier = load_classifier(model)
+def induce_tree(
+    model: Any = DEFAULT_MODEL,
+    *,
+    weights: PathName | None = None,
+    classes: PathName | Sequence[str] | None = None,
+    input_size: Several = None,
+    mean: Several = (),
+    std: Several = (),
+    tones: Several = None,
+    output: PathName | None = None,
+    draw: PathName | None = None,
+    depth: int = 3,
+    overwrite: bool = False,
+    workspace: PathName | None = None,
+) -> Output:
+    """Cluster a model's classes. The result shows the top levels, and its `value` is the tree.
+
+    >>> xaiwsol.nbdt.induce_tree(model, output="tree.json", draw="tree.svg").value.classes
+    7
+    """
+    choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+    file, drawing, depth = path(output), path(draw), whole("--depth", depth)
+    if drawing and drawing.suffix.lower() not in DRAWINGS:
+        raise UsageError(f"{drawing} must end in .svg or .html.")
+    check_outputs(Stores(workspace), [file, drawing], choice.files)
+    classifier = load_classifier(choice)
     for note in classifier.notes:
         messages.note(note)
     hierarchy = induced_tree(classifier)
-    is_file = output.exists() and not is_stream(output)
-    if not overwrite and is_file and output.read_bytes() != hierarchy.as_json().encode():
-        raise InputError(f"{output} holds something else. Choose another file, or add --overwrite.")
-    hierarchy.save(output)
-    return hierarchy
+    if file:
+        is_taken = file.is_file() and not is_stream(file) and not overwrite
+        if is_taken and file.read_bytes() != hierarchy.as_json().encode():
+            raise InputError(
+                f"{file} holds something else. Choose another file, or add --overwrite."
+            )
+        hierarchy.save(file)
+    if drawing:
+        write_text(drawing, DRAWINGS[drawing.suffix.lower()](hierarchy))
+    records = top_nodes(hierarchy, depth)
+    rows = [
+        ["  " * record["depth"] + record["node"], f"{record['classes']:,}"] for record in records
+    ]
+    return Output(
+        records, [Table("The top of the tree", ["node", "classes"], rows)], value=hierarchy
+    )
