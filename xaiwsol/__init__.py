@@ -1,16 +1,22 @@
 """Measure how well a classifier's heatmaps find the object."""
 
-from importlib import import_module
-from typing import Any
+from xaiwsol.lazy import on_first_use
 
 __version__ = "0.3.0.dev0"
-__all__ = ["attribute", "score"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that the command line starts without torch or numba.
-    if name in __all__:
-        return getattr(import_module(f"xaiwsol.api.{name}"), name)
-    if name == "nbdt":
-        return import_module("xaiwsol.nbdt")
-    raise AttributeError(f"module 'xaiwsol' has no attribute {name!r}")
+__getattr__, __all__ = on_first_use(
+    __name__,
+    Workspace="workspace",
+    Explainer="explainer",
+    Heatmaps="explainer",
+    attribute="explainer",
+    score="scoring",
+    layers="catalog",
+    methods="catalog",
+    Output="report.output",
+    IncompleteError="report.output",
+    InputError="errors",
+    bovw="",
+    nbdt="",
+    training="",
+)
+__dir__ = __all__.copy

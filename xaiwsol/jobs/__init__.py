@@ -1,1 +1,0 @@
-"""A function for each command: read, compute, store."""
