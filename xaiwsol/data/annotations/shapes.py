@@ -16,10 +16,15 @@ _EDGES_AT_ONCE = 1024
 def from_runs(runs: Sequence[int], size: Size, side: int) -> Bitmap:
     """COCO's run lengths: down each column in turn, starting with the background."""
     values = np.arange(len(runs), dtype=np.uint32).astype(np.uint8) & 1
-    pixels = np.ascontiguousarray(np.repeat(values, runs).reshape(size).T)
+    return framed(np.repeat(values, runs).reshape(size).T, side)
+
+
+def framed(pixels: np.ndarray, side: int) -> Bitmap:
+    pixels = np.ascontiguousarray(pixels, np.uint8)
     x, y, width, height = cv2.boundingRect(pixels)
-    framed = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_NEAREST).view(bool)
-    return Bitmap(framed, size, (x, y, x + width, y + height) if width else None)
+    resized = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_NEAREST).view(bool)
+    size = pixels.shape[1], pixels.shape[0]
+    return Bitmap(resized, size, (x, y, x + width, y + height) if width else None)
 
 
 def from_polygons(polygons: Sequence[np.ndarray], side: int, size: Size) -> Bitmap:

@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import xaiwsol
+from tests.samples import write_study
 from xaiwsol.errors import InputError
 
 
@@ -46,3 +50,25 @@ def test_maps_that_were_never_normalised_are_not_scored_as_they_are():
     heatmap[50:150, 50:150] = 1e-4  # it sums to 1
     for maps in ([heatmap] * 2, [heatmap, heatmap - 1e-5]):
         assert xaiwsol.score(maps, [[50, 50, 150, 150]] * 2)["v2"].value == 100
+
+
+def test_scores_in_memory_equal_those_of_a_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_study()
+    ws = xaiwsol.Workspace("workspace")
+    Path("photos").rename("images")
+    ws.import_heatmaps("maps", annotations="masks", images="images", name="run")
+    masks = [np.array(Image.open(f"masks/{image}.png")) for image in ws["run"]]
+    scores = xaiwsol.score([*ws["run"].values()], masks=masks, metric="v2,pxap,pointing")
+    stored = [r for r in ws.report(metric=list(scores)).records() if r["run"] == "run"]
+    assert len(stored) == 3
+    for record in stored:
+        assert scores[record["metric"]].value == record["value"]
+        assert scores[record["metric"]].interval == pytest.approx(record["interval"], abs=1.5)
+    assert "PxAP" in repr(scores) and scores.records()[0]["metric"] == "v2"
+
+
+@pytest.mark.parametrize("mask", [square() + np.eye(224), np.ones((3, 9, 9))])
+def test_a_mask_with_two_readings_is_refused(mask):
+    with pytest.raises(InputError, match="mask == 1"):
+        xaiwsol.score([square()], masks=[mask])

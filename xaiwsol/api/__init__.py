@@ -1,1 +1,0 @@
-"""The functions that work on a user's own module and arrays, with no workspace."""
