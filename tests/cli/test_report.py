@@ -228,7 +228,7 @@ def test_the_table_by_data_set_keeps_methods_apart_and_shows_the_baseline(xaiwso
 @pytest.mark.parametrize(
     ("words", "option"),
     [
-        ("score --tau-from good --tau-from flat", "--tau-from"),
+        ("report --baseline good --baseline flat", "--baseline"),
         ("plot boxes --image 1 --image=2 -o b.png", "--image"),
         ("score -w other -w workspace", "--workspace"),
         ("-w other score -w workspace", "--workspace"),

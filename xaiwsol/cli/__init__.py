@@ -1,1 +1,1 @@
-"""A module for each command: options in, one call to a job, output out."""
+"""The command line: options in, one public call, output out."""

@@ -1,4 +1,4 @@
-"""The `xaiwsol` command. Its modules import their jobs late, so that `--help` is quick."""
+"""The `xaiwsol` command. The twins are imported late, so that `--help` is quick."""
 
 import io
 import os
@@ -10,32 +10,17 @@ from typing import Any, NoReturn
 import click
 
 from xaiwsol import __version__
-from xaiwsol.cli import (
-    attribute,
-    bovw,
-    demo,
-    exchange,
-    layers,
-    methods,
-    misses,
-    nbdt,
-    plot,
-    report,
-    runs,
-    score,
-)
-from xaiwsol.cli.options import workspace_option
-from xaiwsol.cli.typed import refuse_repeats
+from xaiwsol.cli import models, options, runs, scores
+from xaiwsol.cli.repeats import refuse_repeats
 from xaiwsol.errors import InputError, UsageError
-from xaiwsol.memory import collect_rarely
+from xaiwsol.memory import collect_rarely, keep_freed_memory
+from xaiwsol.messages import warn
 
 _GRACE_SECONDS = 2
 
 
 def _fail(ctx: click.Context, message: object, exit_code: int = 1) -> NoReturn:
-    from xaiwsol.messages import printable
-
-    click.echo(f"Error: {printable(str(message))}", err=True)
+    warn(f"Error: {message}")
     ctx.exit(exit_code)
 
 
@@ -72,7 +57,7 @@ class _Commands(click.Group):
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
 )
 @click.version_option(__version__)
-@workspace_option
+@options.workspace
 def main() -> None:
     """Measure how well a classifier's heatmaps find the object."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale: tables hold τ and δ
@@ -82,28 +67,10 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 
-for command in (
-    attribute.attribute,
-    exchange.import_heatmaps,
-    exchange.export_heatmaps,
-    score.score,
-    report.report,
-    nbdt.induce_tree,
-    nbdt.finetune,
-    nbdt.decisions,
-    bovw.bovw_train,
-    bovw.bovw_visualize,
-    bovw.bovw_evaluate,
-    misses.misses,
-    plot.plot,
-    methods.methods,
-    layers.layers,
-    runs.runs,
-    runs.merge,
-    runs.remove,
-    demo.demo,
-):
-    main.add_command(command)
+for module in (runs, scores, models):
+    for command in vars(module).values():
+        if isinstance(command, click.Command) and command not in scores.plot.commands.values():
+            main.add_command(command)
 
 
 def _exit_soon(code: Any) -> None:
@@ -116,6 +83,7 @@ def _exit_soon(code: Any) -> None:
 def run() -> None:
     """The process's entry."""
     collect_rarely()
+    keep_freed_memory()
     try:
         main(prog_name="xaiwsol")
     except SystemExit as end:
@@ -125,13 +93,7 @@ def run() -> None:
     except Exception as error:
         if os.environ.get("XAIWSOL_TRACEBACK"):
             raise
-        from xaiwsol.messages import printable
-
-        cause = printable(f"{type(error).__name__}: {error}".partition("\n")[0])
-        print(
-            f"Error: {cause}\nThis was not foreseen. XAIWSOL_TRACEBACK=1 shows where it arose.",
-            file=sys.stderr,
-            flush=True,
-        )
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        warn(f"Error: {cause}\nThis was not foreseen. XAIWSOL_TRACEBACK=1 shows where it arose.")
         _exit_soon(1)
         sys.exit(1)
