@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from timing import data
 
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+import xaiwsol
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import METHODS, choose_cells
 from xaiwsol.data import images
 from xaiwsol.memory import keep_freed_memory
@@ -24,11 +25,10 @@ def resnet_and_photos():
 
 def seconds_each(model, x, methods, layers, batches):
     """Once the first two batches have set the engine up."""
-    cells = choose_cells(methods, layers)
-    size = fitting_batch_size(model, x[:1], cells)
+    maker = MapMaker(model, x[:1], choose_cells(methods, layers))
+    size = maker.batch_size()
     ends = [
-        time.perf_counter()
-        for _ in explain_all(model, cells, [x[:size]] * (batches + 2), lambda b: (b, None))
+        time.perf_counter() for _ in maker.explain([x[:size]] * (batches + 2), lambda b: (b, None))
     ]
     return (ends[-1] - ends[1]) / (batches * size)
 
@@ -48,7 +48,7 @@ def main(names):
         for layer in dict.fromkeys([layers[-1], *(["3"] if "3" in layers else []), layers[0]]):
             if name == "scorecam":  # minutes for each image, against which the set-up is nothing
                 start = time.perf_counter()
-                list(explain_all(model, choose_cells([name], []), [x[:1]] * 2, lambda b: (b, None)))
+                xaiwsol.attribute(model, x[:2], name)
                 seconds = (time.perf_counter() - start) / 2
             else:
                 seconds = seconds_each(model, x, [name], [layer], 2 if not layer else 4)

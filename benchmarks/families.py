@@ -19,7 +19,7 @@ from captum.attr import (
 from torch import nn
 
 import xaiwsol
-from xaiwsol.attribution.batches import check_cells, explain_all, fitting_batch_size
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.memory import keep_freed_memory
 
@@ -70,11 +70,11 @@ def captum_grid(model, x, layers):
 
 def ours(model, x):
     """Seconds for each further image, once the first batches have set the engine up."""
-    size = fitting_batch_size(model, x[:1], CELLS)
+    maker = MapMaker(model, x[:1], CELLS)
+    size = maker.batch_size()
     batches = [x[:size]] * 6
     ends = [
-        (time.perf_counter(), result)
-        for _, result in explain_all(model, CELLS, batches, lambda b: (b, None))
+        (time.perf_counter(), result) for _, result in maker.explain(batches, lambda b: (b, None))
     ]
     return (ends[-1][0] - ends[1][0]) / (4 * size), ends[0][1].maps
 
@@ -89,7 +89,7 @@ def main(names):
         start = time.perf_counter()
         xaiwsol.attribute(model, x[:1])
         single = time.perf_counter() - start
-        layers, start = check_cells(model, x[:1], CELLS, print), time.perf_counter()
+        layers, start = MapMaker(model, x[:1], CELLS).layers, time.perf_counter()
         theirs = captum_grid(model, x[:4], layers)
         slow = (time.perf_counter() - start) / 4
         a, b = maps[CELLS[0]][0], theirs[str(CELLS[0])][0, 0].numpy()

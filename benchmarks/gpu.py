@@ -19,7 +19,7 @@ from torchvision import datasets, transforms
 
 from tests.reference.cells import CELLS, SplitResNet
 from tests.samples import randomized
-from xaiwsol.attribution.batches import explain_all, fitting_batch_size
+from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.data import images
 from xaiwsol.data.folders import Labelled
@@ -57,9 +57,9 @@ def captum(reference, x):
 
 def grid(model, x):
     """Prints both rates, in float32 without TF32, and returns one image's maps."""
-    cells, reference = choose_cells([], []), SplitResNet(model)
-    size = fitting_batch_size(model, x[:1], cells)
-    batches = explain_all(model, cells, [x[:size]] * 8, lambda batch: (batch, None))
+    maker, reference = MapMaker(model, x[:1], choose_cells([], [])), SplitResNet(model)
+    size = maker.batch_size()
+    batches = maker.explain([x[:size]] * 8, lambda batch: (batch, None))
     found = [(time.perf_counter(), result.maps) for _, result in batches]
     ours, rates = 6 * size / (found[-1][0] - found[1][0]), {}
     with full_precision():

@@ -9,35 +9,33 @@ from pathlib import Path
 
 import numpy as np
 
-from xaiwsol.evaluation.intervals import Bootstrap
-from xaiwsol.evaluation.metrics import METRICS, Variant, measure, pixel_precision
+from xaiwsol.evaluation.intervals import Resamples, Weights
+from xaiwsol.evaluation.metrics import METRICS
 from xaiwsol.evaluation.outcomes import Outcomes
-from xaiwsol.jobs.score import with_scorer
+from xaiwsol.runs.scorer import with_scorer
 from xaiwsol.runs.store.stores import Stores
 
 TRIALS = 1000
-BY_SAMPLE = "top", "iou_largest", "iou_all", "distance", "rank", "pixels"
+BY_SAMPLE = "top", "iou_largest", "iou_all", "distance", "rank"
 
 
-def drawn(arrays, rows, variant):
+def drawn(arrays, rows, metric):
     """The outcomes of those rows, and their score."""
     ids = dict.fromkeys(("image", "pixel_image"), np.arange(len(rows)))
-    if variant.metric == "pxap":
-        pixels = arrays["pixels"][rows]
-        return Outcomes({"pixels": pixels} | ids), float(pixel_precision(pixels.sum(0)))
-    chosen = {name: arrays[name][rows] for name in BY_SAMPLE[:-1] if len(arrays.get(name, ()))}
-    return (outcomes := Outcomes(chosen | ids)), measure(variant, outcomes).value
+    names = ["pixels"] if metric.needs == "masks" else BY_SAMPLE
+    outcomes = Outcomes({name: arrays[name][rows] for name in names if name in arrays} | ids)
+    return outcomes, float(metric.reduce(outcomes, Weights.unit(len(rows)))[0])
 
 
-def coverage(runs, variant, size):
+def coverage(runs, metric, size):
     """In percent: for each run's score, and for each difference from the first."""
-    count = len(runs[0]["pixels" if variant.metric == "pxap" else "top"])
-    truths = [drawn(run, np.arange(count), variant)[1] for run in runs]
-    bootstrap = Bootstrap(variant, drawn(runs[0], np.zeros(size, int), variant)[0])
+    count = len(runs[0][metric.outcome])
+    truths = [drawn(run, np.arange(count), metric)[1] for run in runs]
+    resamples = Resamples(np.arange(size))
     random, held = np.random.default_rng(size), np.zeros((2, len(runs)))
     for _ in range(TRIALS):
         rows = random.integers(0, count, size)
-        estimates = [bootstrap.estimate(variant, *drawn(run, rows, variant)) for run in runs]
+        estimates = [metric.estimate(*drawn(run, rows, metric), resamples) for run in runs]
         for column, (estimate, truth) in enumerate(zip(estimates, truths, strict=True)):
             (low, high), (lower, higher) = (
                 estimate.interval(),
@@ -55,8 +53,8 @@ def read(scorer):
 
 if __name__ == "__main__":
     stored = with_scorer(Stores(Path(sys.argv[1])), False, read)
-    for metric in METRICS:
-        runs = [arrays for result, arrays in stored if metric not in result.unavailable]
+    for name, metric in METRICS.items():
+        runs = [arrays for result, arrays in stored if metric.needs not in result.lacks]
         for size in (30, 100, 500) if runs else ():
-            scores, differences = coverage(runs, Variant.of(metric), size)
-            print(f"{metric:9} {size:4}  scores {scores}  differences {differences}", flush=True)
+            scores, differences = coverage(runs, metric, size)
+            print(f"{name:9} {size:4}  scores {scores}  differences {differences}", flush=True)

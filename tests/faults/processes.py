@@ -15,8 +15,8 @@ from tempfile import mkdtemp
 import h5py
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_JOBS = ["runs.model_maps", "runs.exchange", "runs.views", "training.finetuning", "bovw.training"]
-_CONTEXT.set_forkserver_preload([f"xaiwsol.{job}" for job in _JOBS] + ["h5py", "cv2"])
+_SLOW = ["runs.model_maps", "runs.exchange", "runs.views", "training.finetuning", "bovw.training"]
+_CONTEXT.set_forkserver_preload([f"xaiwsol.{job}" for job in _SLOW] + ["h5py", "cv2"])
 
 
 class Command:
@@ -59,7 +59,7 @@ class Command:
 def _main(words, folder, logs, limit, part_seconds):
     from xaiwsol.cli.main import run
     from xaiwsol.runs.store import writer
-    from xaiwsol.training import finetuning as finetune
+    from xaiwsol.training import epochs
 
     os.setsid()
     os.chdir(folder)
@@ -67,7 +67,7 @@ def _main(words, folder, logs, limit, part_seconds):
     for stream in (1, 2):
         os.dup2(os.open(logs / str(stream), os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    writer.PART_SECONDS = finetune.SAVE_SECONDS = part_seconds
+    writer.PART_SECONDS = epochs.SAVE_SECONDS = part_seconds
     if limit:
         limit()
     sys.argv[1:] = words

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.faults.processes import Command, assert_same_maps, parts, stored
 from tests.samples import MODEL
-from xaiwsol.jobs.score import with_scorer
+from xaiwsol.runs.scorer import with_scorer
 from xaiwsol.runs.store.stores import Stores
 
 ATTRIBUTE = f"attribute photos --annotations metadata {MODEL} --name b --batch-size 1"
