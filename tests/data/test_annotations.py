@@ -135,7 +135,7 @@ MASK_FORMATS = {
 def test_every_format_gives_the_same_truth(name, tmp_path, photos):
     samples = read((BOX_FORMATS | MASK_FORMATS)[name](tmp_path / "truth"), photos)
     assert [(sample.size, sample.boxes) for sample in samples] == [(SIZE, (box,)) for box in BOXES]
-    assert list(images.locate([s.image for s in samples], photos).values()) == [
+    assert list(images.pair([s.image for s in samples], photos).values()) == [
         photos / image for image in IDS
     ]
     for sample, box in zip(samples, BOXES, strict=True) if name in MASK_FORMATS else ():

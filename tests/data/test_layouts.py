@@ -117,7 +117,7 @@ def test_a_few_photos_with_all_of_caltechs_annotations(tmp_path):
     for given in file, *file.parents[:2]:
         (sample,) = read(tmp_path / "Annotations", given, skip_absent=True)
         assert (sample.image, sample.boxes) == ("bass/image_0002.jpg", (BOX,))
-        assert images.locate([sample.image], given) == {sample.image: file}
+        assert images.pair([sample.image], given) == {sample.image: file}
 
 
 def test_only_the_wanted_objects_are_truth(root):

@@ -16,7 +16,7 @@ _REGIONS = {
 }
 
 
-def squared(heatmap: np.ndarray) -> np.ndarray:
+def on_square(heatmap: np.ndarray) -> np.ndarray:
     """The map, resized to the square."""
     return cv2.resize(heatmap, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 

@@ -74,7 +74,7 @@ def draw_evidence(
     _save(canvas, texts, path)
 
 
-class WordSheet:
+class WordPatches:
     """The patches behind one class's most important words, from as many photos as there are."""
 
     def __init__(self, classifiers: Sequence[str], words: int) -> None:

@@ -17,11 +17,10 @@ from xaiwsol.bovw import bias
 from xaiwsol.bovw.explain import Evidence, explain
 from xaiwsol.bovw.model import Model
 from xaiwsol.bovw.photos import Photo, Reader, load_model, unseen_photos
-from xaiwsol.bovw.pictures import WordSheet, draw_evidence, draw_means
+from xaiwsol.bovw.pictures import WordPatches, draw_evidence, draw_means
 from xaiwsol.bovw.tables import bias_records, bias_tables
 from xaiwsol.bovw.words import Words
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
-from xaiwsol.data.images import locate
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.frame import Frame
@@ -123,12 +122,10 @@ def _explain(
     shared = {image for image, same in groupby(samples, lambda s: s.image) if len(list(same)) > 1}
     square = Frame(bias.SIDE)
     tallies: dict[str, dict[str, bias.Tally]] = {name: {} for name in classifiers}
-    ordered = [
-        (photos[sample.image], sample) for sample in sorted(samples, key=lambda s: s.subject)
-    ]
+    ordered = [(photos[s.image], s) for s in sorted(samples, key=lambda sample: sample.subject)]
     with PartWriter(compress=True) as writer:
         for label, group in groupby(reader.map(see, ordered), lambda seen: seen.label):
-            sheet = WordSheet(classifiers, model.vocabulary.preset.words)
+            sheet = WordPatches(classifiers, model.vocabulary.preset.words)
             for seen in group:
                 sample = seen.sample
                 maps = {
@@ -138,9 +135,8 @@ def _explain(
                 writer.add(Entry(sample.key, photos[sample.image].checksum), maps)
                 boxes = square.boxes(sample.boxes, sample.size) if sample.size else []
                 for name, evidence in seen.evidence.items():
-                    tallies[name].setdefault(label, bias.Tally()).add(
-                        bias.squared(evidence.top), boxes
-                    )
+                    tally = tallies[name].setdefault(label, bias.Tally())
+                    tally.add(bias.on_square(evidence.top), boxes)
                 if output:
                     sheet.add(np.asarray(seen.picture), seen.words, seen.evidence)
             if output:
@@ -153,18 +149,12 @@ def _samples(
 ) -> tuple[list[Sample], dict[str, Photo]]:
     photos = {photo.image: photo for photo in unseen_photos(model, root)}
     if annotations:
-        read = partial(
-            read_annotations,
-            annotations,
-            root,
-            by_label=not target,
-            skip_absent=True,
-            note=cache(messages.note),
-        )
+        read = partial(read_annotations, annotations, root, skip_absent=True)
+        read = partial(read, by_label=not target, note=cache(messages.note))
         annotated = read_for_target(read, target and f"class {target}", None)
-        files = locate([sample.image for sample in annotated], root, annotations.mask_folder)
+        files = ((sample.image, annotated.photos[sample.image]) for sample in annotated)
         by_path = {photo.path: photo for photo in photos.values()}
-        photos = {image: by_path[path] for image, path in files.items() if path in by_path}
+        photos = {image: by_path[path] for image, path in files if path in by_path}
         samples = [sample for sample in annotated if sample.image in photos]
     else:
         samples = [Sample(image) for image in photos]
@@ -174,9 +164,7 @@ def _samples(
             if sample.subject not in model.detectors:
                 samples[row] = sample._replace(subject=photos[sample.image].own_class or "")
         samples = [sample for sample in samples if sample.subject != model.background]
-        if strangers := [
-            sample.image for sample in samples if sample.subject not in model.detectors
-        ]:
+        if strangers := [s.image for s in samples if s.subject not in model.detectors]:
             raise InputError(
                 f"Neither folder nor label gives a class of the model for {some(strangers)}. "
                 "Choose one with --class."

@@ -89,17 +89,6 @@ def pair_given(ids: Sequence[str], root: Path, apart_from: Path | None = None) -
     return pair([image for image in ids if image in present], root, apart_from)
 
 
-def locate(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:
-    """As `pair`, but every id must have a photo."""
-    paths = pair(ids := list(dict.fromkeys(ids)), root, apart_from)
-    if missing := [image for image in ids if image not in paths]:
-        raise InputError(
-            f"{root} lacks {some(missing)}, which the annotations list. Name the folder that holds "
-            "them all."
-        )
-    return paths
-
-
 def checksum(content: bytes) -> int:
     return zlib.crc32(content)
 

@@ -16,7 +16,7 @@ class UnknownRangeError(InputError):
     """A deep photo's range is unknown. That holds for its whole set, so it stops a command."""
 
     def __init__(self, name: object, low: float, peak: float) -> None:
-        self.own_range = low, max(peak, low + 1e-6)
+        self.photo_range = low, max(peak, low + 1e-6)
         super().__init__(
             f"{name} has values from {low:g} to {peak:g}, and does not say which is white. Give "
             "the range with --tones BLACK,WHITE, such as 0,4095 for 12 bits."

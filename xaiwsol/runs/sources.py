@@ -35,17 +35,10 @@ class Source:
     ) -> tuple[list[Sample], dict[str, Path]]:
         """The samples for that target, and the photo of each image that has one."""
         if self.annotations:
-            read = partial(
-                read_annotations,
-                self.annotations,
-                self.root,
-                frame=self.frame,
-                by_label=target == "label",
-                note=cache(messages.note),
-            )
-            samples = read_for_target(read, target, classes, self.limit)
-            ids = list(dict.fromkeys(sample.image for sample in samples))
-            return samples, images.pair(ids, self.root, self.annotations.mask_folder)
+            read = partial(read_annotations, self.annotations, self.root, frame=self.frame)
+            read = partial(read, by_label=target == "label", note=cache(messages.note))
+            annotated = read_for_target(read, target, classes, self.limit)
+            return annotated, annotated.photos
         if self.like:
             samples = self._samples_of(self.like, target, classes)
             return samples, images.pair(list(dict.fromkeys(s.image for s in samples)), self.root)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from xaiwsol.arguments import PathName, existing, one_of
 from xaiwsol.data.annotations.mask_files.values import MaskValues
-from xaiwsol.data.annotations.reading import Annotations, read_annotations
+from xaiwsol.data.annotations.reading import Annotated, Annotations, read_annotations
 from xaiwsol.data.classes import Classes
-from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.evaluation.targets import labels_in, target_labels
 from xaiwsol.runs.identity import Origin
@@ -38,11 +37,11 @@ def annotations_of(
 
 
 def read_for_target(
-    read: Callable[..., list[Sample]],
+    read: Callable[..., Annotated],
     target: int | str | None,
     classes: Classes | None,
     limit: int | None = None,
-) -> list[Sample]:
+) -> Annotated:
     """`read_annotations`, with only the objects of a fixed target, if any label means it."""
     if target in (None, "predicted", "label"):
         return read(limit=limit)

@@ -44,6 +44,12 @@ class Annotations:
         return self.path if self.reader is mask_folder.read else None
 
 
+class Annotated(list[Sample]):
+    """Samples, with the photo of each image that has one."""
+
+    photos: dict[str, Path]
+
+
 @contextmanager
 def _gc_paused() -> Iterator[None]:
     """Collecting cycles among a million new records, which have none, doubles the time."""
@@ -68,7 +74,7 @@ def read_annotations(
     wanted: Callable[[str], bool] | None = None,
     skip_absent: bool = False,
     note: Callable[[str], None] | None = None,
-) -> list[Sample]:
+) -> Annotated:
     """The samples, in the annotations' order, or those of the images in `only` under those ids.
 
     Photos that can be found check the stated sizes, and give those that are not stated. Without
@@ -101,7 +107,8 @@ def read_annotations(
         read_mask_files(listed, everything, frame, source.mask_values, by_class, numbered)
         labels = read_label_map(source.labels, _labels(everything)) if source.labels else {}
         placing = Placing(labels, frame, with_masks, by_label, upright, wanted and cache(wanted))
-        samples = _placed(listed, whole_set, files, placing)
+        samples = Annotated(_placed(listed, whole_set, files, placing))
+        samples.photos = files
     if not any(sample.boxes for sample in samples):
         names = sorted({mapped(label, labels) for label in _labels(listed)})
         if wanted and not any(map(wanted, names)):
