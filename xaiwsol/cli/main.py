@@ -11,7 +11,6 @@ import click
 
 from xaiwsol import __version__
 from xaiwsol.cli import models, options, runs, scores
-from xaiwsol.cli.repeats import refuse_repeats
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.memory import collect_rarely, keep_freed_memory
 from xaiwsol.messages import warn
@@ -31,12 +30,6 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 class _Commands(click.Group):
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        name, command, words = super().resolve_command(ctx, args)
-        if command and not ctx.resilient_parsing:  # which is shell completion
-            refuse_repeats(command, words)
-        return name, command, words
-
     def invoke(self, ctx: click.Context) -> Any:
         before = signal.signal(signal.SIGTERM, _interrupt)
         try:

@@ -23,12 +23,26 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
+def _only_value(_: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    if len(set(values)) > 1:
+        raise click.BadParameter("it takes one value, and is given several. Keep one.")
+    return values[0] if values else None
+
+
+def option(name: str, help: str, default: Any = None, **details: Any) -> Decorator:
+    """One that takes a single value refuses a second, where click would let the last win."""
+    if not details.get("multiple"):
+        details = {"multiple": True, "callback": _only_value} | details
+    defaults = () if default is None else (default,)
+    return click.option(*name.split(), help=help, default=defaults, **details)
+
+
 def path(name: str, help: str, **details: Any) -> Decorator:
-    return click.option(*name.split(), type=PATH, help=help, **details)
+    return option(name, help, type=PATH, **details)
 
 
 def text(name: str, metavar: str, help: str, **details: Any) -> Decorator:
-    return click.option(*name.split(), metavar=metavar, help=help, **details)
+    return option(name, help, metavar=metavar, **details)
 
 
 def count(name: str, help: str, **details: Any) -> Decorator:
@@ -45,12 +59,12 @@ def flag(name: str, help: str) -> Decorator:
 
 
 def choice(name: str, choices: list[str], help: str, default: str | None = None) -> Decorator:
-    return click.option(name, type=click.Choice(choices, False), help=help, default=default)
+    return option(name, help, default, type=click.Choice(choices, False))
 
 
-def _remember_workspace(ctx: click.Context, _: click.Parameter, folder: Path | None) -> None:
-    if folder is not None and ctx.meta.setdefault("workspace", folder) != folder:
-        raise click.BadParameter("it is also given before the command. Keep one.")
+def _remember_workspace(ctx: click.Context, option: click.Parameter, given: Any) -> None:
+    before = filter(None, [ctx.meta.get("workspace")])  # in front of the command
+    ctx.meta["workspace"] = _only_value(ctx, option, (*before, *given))
 
 
 class _Run(click.types.StringParamType):
@@ -104,13 +118,7 @@ thresholds = together(
 )
 tau = together(
     text("--tau", "T", "Score at this τ, not at the best.", type=float),
-    text(
-        "--tau-from",
-        "RUN",
-        "Take τ from held-out runs, by method and layer.",
-        type=RUN,
-        multiple=True,
-    ),
+    option("--tau-from", "Take τ from these runs, by method and layer.", type=RUN, multiple=True),
 )
 
 
@@ -119,12 +127,8 @@ def annotations(help: str, required: bool = False) -> Decorator:
     return together(
         path("--annotations", help, required=required),
         path("--labels", "A table of label,class that maps the labels to the model's classes."),
-        choice(
-            "--split", splits, "Which of a data set's images to take.  [default: test, else val]"
-        ),
-        text(
-            "--mask-values", "ROLE=V,…", "What the values in masks mean, as in object=1,ignore=3."
-        ),
+        choice("--split", splits, "The part of a data set to take.  [default: test, else val]"),
+        text("--mask-values", "ROLE=V,…", "What the masks' values mean, as in object=1,ignore=3."),
     )
 
 
