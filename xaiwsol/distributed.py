@@ -48,8 +48,8 @@ class World:
 
     def agree(self, what: str, value: object) -> None:
         first, *others = self.gather(value)
-        for rank, own in enumerate(others, 1):
-            if own != first:
+        for rank, theirs in enumerate(others, 1):
+            if theirs != first:
                 raise InputError(
                     f"Processes 0 and {rank} have different {what}. Give every node the same "
                     "command and files."

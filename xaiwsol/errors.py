@@ -34,9 +34,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     )
 
 
-def check_version(path: object, found: int, supported: int) -> None:
-    if found > supported:
+def check_version(path: object, version: int, supported: int) -> None:
+    if version > supported:
         raise InputError(
-            f"{path} has format version {found}, and this xaiwsol reads up to {supported}. "
+            f"{path} has format version {version}, and this xaiwsol reads up to {supported}. "
             "Upgrade xaiwsol."
         )

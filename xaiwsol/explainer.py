@@ -133,9 +133,7 @@ class Explainer:
         if is_stale or not self._maker or self._maker.image.shape != image.shape:
             self._maker = None  # a failure must not leave the old one
             module = placed(self._source, self._device)
-            weight = next(
-                (p for p in module.parameters() if p.is_floating_point()), torch.zeros(())
-            )
+            weight = next(filter(torch.is_floating_point, module.parameters()), torch.zeros(()))
             self._maker = MapMaker(module, image.to(weight.dtype).to(weight.device), self._cells)
             for note in self._maker.notes:
                 warnings.warn(note, stacklevel=4)
@@ -150,9 +148,8 @@ class Explainer:
         if not self._classes and not all(str(one).lstrip("-").isdecimal() for one in asked):
             raise UsageError("The model's classes have no names. Give a number, or classes=[…].")
         index = self._classes.index if self._classes else int
-        return [one if isinstance(one, int) else index(one) for one in asked] * (
-            count // len(asked)
-        )
+        numbers = [one if isinstance(one, int) else index(one) for one in asked]
+        return numbers * (count // len(asked))
 
     def _input(self, images: Sequence[Any]) -> Tensor:
         if isinstance(images[0], Tensor | np.ndarray) and "uint8" not in str(images[0].dtype):
@@ -176,12 +173,10 @@ class Explainer:
         for image in images:
             if isinstance(image, Tensor | np.ndarray):
                 image = _as_photo(np.asarray(image.cpu() if isinstance(image, Tensor) else image))
-            is_open = isinstance(image, Image.Image)
-            photo = (
-                upright_rgb(image, preprocessing.tones)
-                if is_open
-                else preprocessing.load(Path(image))
-            )
+            if isinstance(image, Image.Image):
+                photo = upright_rgb(image, preprocessing.tones)
+            else:
+                photo = preprocessing.load(Path(image))
             pixels.append(preprocessing.pixels(photo))
         return preprocessing.batch(pixels)
 

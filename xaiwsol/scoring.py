@@ -18,6 +18,7 @@ from xaiwsol.evaluation.judge import Judge
 from xaiwsol.evaluation.metrics import TOLERANCE, USUAL, choose_metrics
 from xaiwsol.evaluation.metrics.base import Metric, Score
 from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes
+from xaiwsol.report.table import Table
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,12 @@ class Scores(dict[str, Measured]):
         ]
 
     def _output(self) -> Any:
-        from xaiwsol.report.output import Output
-        from xaiwsol.report.table import Table
+        from xaiwsol.report.output import Output  # rich is slow to import
 
-        rows = [
-            [
-                s.definition.title,
-                f"{s.images:,}",
-                f"{s.value:.2f}",
-                "{:.1f}, {:.1f}".format(*s.interval),
-            ]
-            for s in self.values()
-        ]
+        rows = []
+        for s in self.values():
+            interval = "{:.1f}, {:.1f}".format(*s.interval)
+            rows.append([s.definition.title, f"{s.images:,}", f"{s.value:.2f}", interval])
         return Output([], [Table("Scores", ["metric", "images", "score", "interval"], rows)])
 
     def __repr__(self) -> str:
@@ -103,11 +98,8 @@ def score(
         raise UsageError(f"{wanting.name} needs more than boxes. {way_out}.")
     side, rule = arguments.frame_side(frame), arguments.one_of("rule", normalize, RULES)
     maps = [checked(as_array(heatmap), f"Heatmap {row}") for row, heatmap in enumerate(heatmaps)]
-    if (
-        sizes is None
-        and masks is None
-        and any(h != w or h > side + 1 for h, w in (m.shape for m in maps))
-    ):
+    has_own_sizes = any(h != w or h > side + 1 for h, w in (m.shape for m in maps))
+    if has_own_sizes and sizes is None and masks is None:
         raise UsageError(
             "The heatmaps seem to have their photos' sizes. Say what the boxes refer to: "
             f"sizes=[(width, height), …], or sizes=({side}, {side}) for the frame."

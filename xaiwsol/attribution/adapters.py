@@ -97,7 +97,7 @@ def _noise(x: Tensor) -> float:
 def _only_relus(title: str) -> Callable[[Program], str | None]:
     def refusal(program: Program) -> str | None:
         known = Kind.LINEAR, Kind.RELU, Kind.MAX_POOL
-        steps = (step for step in program.steps if step.name != program.squash)
+        steps = (step for step in program.steps if step.name != program.final_activation)
         strange = next((step.name for step in steps if kind(step) not in known), None)
         return strange and f"{title} is not defined for this model's operation '{strange}'."
 

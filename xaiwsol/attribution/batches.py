@@ -15,7 +15,7 @@ from xaiwsol.attribution.rules import Readout
 from xaiwsol.attribution.selection import select_cells
 from xaiwsol.errors import InputError
 from xaiwsol.models.devices import free_memory, lanes, out_of_memory, total_memory
-from xaiwsol.models.precision import exactly
+from xaiwsol.models.precision import exact_inference
 from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class MapMaker:
             )
         return max(1, min(8, _CPU_BATCH_BYTES // needed))
 
-    @exactly()
+    @exact_inference()
     def _engine(
         self, cells: Sequence[Cell], example: Tensor
     ) -> tuple[Engine[Cell], dict[Cell, Explain]]:
@@ -95,7 +95,7 @@ class MapMaker:
         if not (first := list(islice(remaining, 2))):
             return
 
-        @exactly()
+        @exact_inference()
         def explain(batch: T) -> tuple[T, BatchMaps]:
             inputs, targets = example if batch is first[0] else prepare(batch)
             result = engine.explain(inputs, targets)
@@ -105,7 +105,7 @@ class MapMaker:
             return batch, BatchMaps(arrays, result.targets.cpu().numpy(), top5.cpu().numpy())
 
         with out_of_memory("Use a smaller --batch-size or --input-size."):
-            example = exactly()(prepare)(first[0])
+            example = exact_inference()(prepare)(first[0])
             engine, procedures = self._engine(cells, example[0])
             if len(first) == 1:  # on this thread, whose workers and caches are warm
                 yield explain(first[0])

@@ -34,7 +34,7 @@ def similarity(a: np.ndarray, b: np.ndarray) -> float:
 def takes_sigmoid(maker: MapMaker) -> bool:
     """Whether each class has a probability of its own: with one logit, or a closing sigmoid."""
     has_one_logit = maker.program.shapes[maker.program.returned].numel() == 1
-    return not maker.readout and (maker.program.squash == "sigmoid" or has_one_logit)
+    return not maker.readout and (maker.program.final_activation == "sigmoid" or has_one_logit)
 
 
 class Deletion:

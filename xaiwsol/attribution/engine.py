@@ -27,7 +27,7 @@ from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
 from xaiwsol.attribution.rules import Gradient, Readout
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
-from xaiwsol.models.precision import exactly, unrounded
+from xaiwsol.models.precision import exact_inference, unrounded
 
 K = TypeVar("K", bound=Hashable)
 Readings = Mapping[K, tuple[Method, str]]  # each with its layer
@@ -54,7 +54,7 @@ class Engine(Generic[K]):
     With a `readout`, targets are columns of `readout(logits)`, such as a tree's log p(k).
     """
 
-    @exactly()
+    @exact_inference()
     def __init__(
         self,
         module: nn.Module,
@@ -65,7 +65,7 @@ class Engine(Generic[K]):
     ) -> None:
         program = program or record(module, example)
         self.readout = readout
-        self.batch_size, self.shapes = len(example), program.shapes
+        self.batch_size = len(example)
         self._image_axes = cache(partial(image_axes, program, module, example))
         self.methods = {cell: method for cell, (method, _) in readings.items()}
         layers = Layers(program)
@@ -73,11 +73,8 @@ class Engine(Generic[K]):
             cell: layers.find(layer, first_conv=not method.at_input)
             for cell, (method, layer) in readings.items()
         }
-        self._keep = {
-            program.output,
-            program.returned,
-            *(layer.value for layer in self.layers.values()),
-        }
+        self._keep = {layer.value for layer in self.layers.values()}
+        self._keep |= {program.output, program.returned}
         self._program = fold_batch_norms(program, self._keep)
         self._fixed = {
             step.outputs: pullback
@@ -116,21 +113,22 @@ class Engine(Generic[K]):
     def _deeplift(self, sweep: _Sweep, values: Values) -> DeepLift:
         (split,) = sweep.cells
         start = {value: values[value] for value in self._program.side_inputs(split)}
-        start[split] = _channels_last(values[self._program.output].new_zeros(self.shapes[split]))
+        start[split] = _channels_last(
+            values[self._program.output].new_zeros(self._program.shapes[split])
+        )
         reads = {
             v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in DeepLift.reads(step)
         } | {self._program.output}
         baseline = execute(list(map(DeepLift.on_baseline, sweep.steps)), start, reads)
         return DeepLift(sweep.steps, baseline, self._program.output, self._image_axes)
 
-    @exactly()
+    @exact_inference()
     def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained[K]:
         """The maps for the given classes, or for the predicted ones."""
         count = len(batch)
         padding = batch.new_zeros(self.batch_size - count, *batch.shape[1:])
-        values = execute(
-            self._forward, {INPUT: _channels_last(torch.cat([batch, padding]))}, self._keep
-        )
+        padded = _channels_last(torch.cat([batch, padding]))
+        values = execute(self._forward, {INPUT: padded}, self._keep)
         logits = values[self._program.output]
         self._check(batch, values[self._program.returned].reshape(self.batch_size, -1))
         scores = self.readout(logits) if self.readout else logits
@@ -138,11 +136,8 @@ class Engine(Generic[K]):
             raise InputError(
                 f"A target is not among the model's classes, 0 to {scores.shape[1] - 1}."
             )
-        chosen = (
-            scores[:count].argmax(1)
-            if targets is None
-            else torch.as_tensor(targets, device=logits.device)
-        )
+        predicted = scores[:count].argmax(1)
+        chosen = predicted if targets is None else predicted.new_tensor(targets)
         seed = torch.zeros_like(scores).scatter_(1, chosen[:, None], 1)
 
         steps = {step.outputs: step for step in self._program.steps}
@@ -179,11 +174,9 @@ class Engine(Generic[K]):
     ) -> Iterator[tuple[int, Tensor]]:
         """Each value that the sweep's cells read, with its gradient."""
         rule, output = sweep.prepared or self._deeplift(sweep, values), self._program.output
-        gradients = {
-            output: rule.through_readout(self.readout, values[output], seed)
-            if self.readout
-            else seed
-        }
+        if self.readout:
+            seed = rule.through_readout(self.readout, values[output], seed)
+        gradients = {output: seed}
         for step in reversed(sweep.steps):
             arriving = [
                 gradients.get(v) if v in sweep.cells else gradients.pop(v, None)
@@ -194,9 +187,8 @@ class Engine(Generic[K]):
             passed = rule.cross(step, values, arriving, partial(plain, step.outputs))
             for value, gradient in zip(step.inputs, passed, strict=True):
                 if gradient is not None:
-                    gradients[value] = (
-                        gradients[value] + gradient if value in gradients else gradient
-                    )
+                    earlier = gradients.get(value)
+                    gradients[value] = gradient if earlier is None else earlier + gradient
         for value in sweep.cells:
             if value not in gradients:
                 raise InputError(
@@ -207,10 +199,8 @@ class Engine(Generic[K]):
     def _check(self, batch: Tensor, logits: Tensor) -> None:
         """Hold the program to the module, which may compute outside torch or mix its images."""
         image, expected = self._witness
-        if (
-            torch.equal(batch[0], image)
-            and (logits[0] - expected).abs().max() > 1e-3 * expected.abs().max() + 1e-6
-        ):
+        bound = 1e-3 * expected.abs().max() + 1e-6
+        if torch.equal(batch[0], image) and (logits[0] - expected).abs().max() > bound:
             raise InputError(
                 "The model's output cannot be reproduced from its torch operations. It may be "
                 "random, mix the images of a batch, or compute outside torch."

@@ -28,12 +28,15 @@ class Scores(nn.Module):
             if isinstance(part, nn.RNNBase):  # cuDNN has their gradient only in training
                 part.dropout = 0.0
                 part.training = True
-        self.squash = record(setup.module, setup.example[:1]).squash
+        self.final_activation = record(setup.module, setup.example[:1]).final_activation
 
     def forward(self, images: Tensor) -> Tensor:
         with unrounded():
             logits = logits_in(self.model(images), len(images))
-        logits = as_columns(_UNSQUASH[self.squash](logits) if self.squash else logits, len(images))
+        logits = as_columns(
+            _UNSQUASH[self.final_activation](logits) if self.final_activation else logits,
+            len(images),
+        )
         return self.readout(logits) if self.readout else logits
 
 

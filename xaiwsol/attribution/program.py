@@ -71,7 +71,7 @@ class Program:
     entries: dict[str, int] = field(default_factory=dict)  # the first value made in each module
     output: int = INPUT
     returned: int = INPUT  # what the module returns, which may be probabilities or one logit
-    squash: str | None = None  # the step between the two that makes probabilities
+    final_activation: str | None = None  # the step between the two that makes probabilities
 
     def after(self, values: Iterable[int]) -> list[Step]:
         """The steps that depend on any of the values."""
@@ -275,7 +275,7 @@ def record(module: nn.Module, example: Tensor) -> Program:
     last = next((step for step in steps if step.name not in _RESHAPES), None)
     if last and last.name in _SQUASHES:
         (program.output,) = last.inputs
-        program.squash = last.name
+        program.final_activation = last.name
     shape = program.shapes[program.output]
     if len(shape) != 2 or shape[1] == 1:
         arguments = {"input": Value(program.output), "images": len(example)}

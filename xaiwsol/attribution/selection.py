@@ -13,7 +13,7 @@ from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.operations import differentiable
 from xaiwsol.attribution.program import Program, execute
 from xaiwsol.errors import InputError, UsageError, some
-from xaiwsol.models.precision import exactly
+from xaiwsol.models.precision import exact_inference
 
 
 class _Constant(UsageError):
@@ -70,7 +70,7 @@ def _layer_of(cell: Cell, layers: Layers) -> Layer:
     return layers.find(cell.layer or "0", first_conv=not at_input)
 
 
-@exactly()
+@exact_inference()
 def _is_flat(layers: Layers, layer: Layer, image: Tensor) -> bool:
     """Whether a last layer's gradient is the same at every position, as tried on noise."""
     program = layers.program

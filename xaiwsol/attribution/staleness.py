@@ -1,5 +1,7 @@
 """Noticing that a module has changed since it was recorded."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -18,19 +20,14 @@ class Watch:
     def has_changed(self) -> bool:
         """Since the last call."""
         parts = list(self._module.modules())
-        owned = [
-            value
-            for part in parts
-            for values in (part._parameters, part._buffers, vars(part) | {"training": None})
-            for value in values.values()
-        ]
+        owned: list[Any] = []
+        for part in parts:
+            attributes = vars(part) | {"training": None}
+            owned += [*part._parameters.values(), *part._buffers.values(), *attributes.values()]
         tensors = [value.detach() for value in owned if isinstance(value, Tensor) and value.numel()]
         layout = [(id(p), *p._forward_hooks, *p._forward_pre_hooks) for p in parts]
-        settings = [
-            v
-            for v in owned
-            if type(v) in _PLAIN or (type(v) is tuple and _PLAIN.issuperset(map(type, v)))
-        ]
+        owned += [item for value in owned if type(value) is tuple for item in value]
+        settings = [value for value in owned if type(value) in _PLAIN]
         places = [(t.data_ptr(), t.dtype) for t in tensors]
         sums = torch.cat([self._sums(t) for t in tensors]).cpu().numpy() if tensors else b""
         before, self._state = self._state, (layout, settings, places, bytes(sums))

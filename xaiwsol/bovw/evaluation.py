@@ -63,12 +63,8 @@ def _photo_record(
     labels = [label] if label in model.detectors else list(model.detectors)
     confidences = {label: _confidence(model, label, classifier, counts) for label in labels}
     best = max(confidences, key=confidences.__getitem__)
-    return {
-        "image": photo.image,
-        "class": best,
-        "classifier": classifier,
-        "confidence": confidences[best],
-    }
+    record = {"image": photo.image, "class": best, "classifier": classifier}
+    return record | {"confidence": confidences[best]}
 
 
 def _group_records(
@@ -135,10 +131,7 @@ def _by_group(
     sides = {
         group: (rows, negatives.get(group, every)) for group, rows in sorted(positives.items())
     }
-    fewest = (
-        min(len(rows) for rows, _ in sides.values()),
-        min(len(other) for _, other in sides.values()),
-    )
+    fewest = min(len(a) for a, _ in sides.values()), min(len(b) for _, b in sides.values())
     return [
         {
             "class": label,

@@ -38,28 +38,24 @@ def load_model(path: Path, label: str | None) -> Model:
 def unseen_photos(model: Model, root: Path) -> list[Photo]:
     """A folder's photos, less those that the model was trained on. One named photo is kept."""
     trained, known = set(model.training.values()), {*model.detectors, model.background}
-    files, photos, seen = images.find_files(root), [], 0
-    for image, path in files.items():
+    top = (root.parent if root.is_file() else root).absolute().name
+    photos, seen = [], 0
+    for image, path in images.find_files(root).items():
         content = path.read_bytes()
         is_seen = content_hash(content) in trained
         seen += is_seen
         if root.is_file() or not is_seen:
-            folders = [
-                *image.split("/")[:-1],
-                (root.parent if root.is_file() else root).absolute().name,
-            ]
+            folders = [*image.split("/")[:-1], top]
             label = next((name for name in folders if name in known), None)
             photos.append(Photo(image, path, label, images.checksum(content)))
     if not photos:
         raise InputError(
             f"{root} holds no photos{' but those that the model was trained on' if seen else ''}."
         )
-    if seen:
-        messages.note(
-            f"The model was trained on {root}."
-            if root.is_file()
-            else f"The {seen:,} photos that the model was trained on are left out."
-        )
+    if seen and root.is_file():
+        messages.note(f"The model was trained on {root}.")
+    elif seen:
+        messages.note(f"The {seen:,} photos that the model was trained on are left out.")
     return photos
 
 
@@ -91,6 +87,5 @@ class Reader:
                 advance(1)
 
     def left_out(self) -> list[str]:
-        return [f"Left out, as they could not be read: {some(self.failures)}."] * bool(
-            self.failures
-        )
+        cause = f"Left out, as they could not be read: {some(self.failures)}."
+        return [cause] if self.failures else []

@@ -49,11 +49,8 @@ class ModelChoice:
     def files(self) -> list[Path | None]:
         """Those that it reads, which no output may replace."""
         weights, _ = self.weights_source or (None, "")
-        return [
-            code_file(self.spec),
-            weights,
-            self.classes if isinstance(self.classes, Path) else None,
-        ]
+        classes = self.classes if isinstance(self.classes, Path) else None
+        return [code_file(self.spec), weights, classes]
 
     @property
     def weights_source(self) -> tuple[Path, str] | None:

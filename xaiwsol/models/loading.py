@@ -15,7 +15,7 @@ from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_siz
 from xaiwsol.models.final_layer import gives_features, no_classifier
 from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build, from_module
 from xaiwsol.models.outputs import check_one_input, logits_in
-from xaiwsol.models.precision import exactly, unrounded
+from xaiwsol.models.precision import exact_inference, unrounded
 from xaiwsol.models.trained_with import as_trained
 from xaiwsol.models.weight_files import WeightFile, open_weights
 from xaiwsol.models.weights import find_weights, load_weights
@@ -33,8 +33,8 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
         check_input_size(choice.input_size)
     if Checkpoints.named_by(choice.spec) and choice.weights:
         raise UsageError(f"{choice.spec} has its own weights. Leave out --weights.")
-    if found := _training_named_by(choice):
-        checkpoints, epoch = found
+    if training := _training_named_by(choice):
+        checkpoints, epoch = training
         epoch = checkpoints.best_epoch() if epoch is None else epoch
         choice, network = _from_training(choice, checkpoints, epoch)
         name, tree = f"{checkpoints.folder.resolve().name}/epoch-{epoch}", checkpoints.tree_path
@@ -86,9 +86,9 @@ def _named_classes(choice: ModelChoice) -> Classes | None:
 
 def _training_named_by(choice: ModelChoice) -> tuple[Checkpoints, int | None] | None:
     """Another program's `epoch-3.safetensors` has no card beside it, and is a plain checkpoint."""
-    found = Checkpoints.named_by(str(choice.weights or choice.spec))
-    plain = found and choice.weights and choice.weights.is_file()
-    return None if found and plain and not found[0].card_path.exists() else found
+    training = Checkpoints.named_by(str(choice.weights or choice.spec))
+    plain = training and choice.weights and choice.weights.is_file()
+    return None if training and plain and not training[0].card_path.exists() else training
 
 
 def _from_training(
@@ -103,10 +103,8 @@ def _from_training(
     if not choice.weights or (spec in RESCALING and trained.startswith(spec)):
         spec = trained
     preprocessing = Preprocessing.from_record(card["preprocessing"])
-    network, path = (
-        _with_head(build(spec, False, preprocessing.size, choice.module)),
-        checkpoints.epoch_path(epoch),
-    )
+    network = _with_head(build(spec, False, preprocessing.size, choice.module))
+    path = checkpoints.epoch_path(epoch)
     weights, _ = find_weights(network.module, WeightFile(path, load_state(path).tensors), "")
     load_weights(network.module, weights, path, any_classes=True)
     network = network._replace(preprocessing=preprocessing, classes=Classes(card["classes"]))
@@ -116,11 +114,8 @@ def _from_training(
 def _from_checkpoint(choice: ModelChoice, path: Path, part: str) -> tuple[ModelChoice, Network]:
     file = open_weights(path)
     choice = as_trained(choice, file)
-    network, built_in = (
-        build(choice.spec, False, choice.input_size, choice.module),
-        not is_users_code(choice.spec),
-    )
-    if built_in:
+    network = build(choice.spec, False, choice.input_size, choice.module)
+    if built_in := not is_users_code(choice.spec):
         network = _with_head(network)
     weights, notes = find_weights(network.module, file, part)
     if load_weights(network.module, weights, file.title, built_in):
@@ -141,23 +136,21 @@ def _with_head(network: Network) -> Network:
 
 
 def _preprocessing(network: Network, choice: ModelChoice) -> Preprocessing:
-    first: Any = next(
-        (part for part in network.module.modules() if isinstance(part, nn.Conv2d)), None
-    )
-    own = network.preprocessing or IMAGENET
-    if first and first.in_channels == 1 and len(own.mean) != 1:
-        own = replace(_GRAY, size=own.size, tones=own.tones)
-    channels = len(own.mean)
+    first = next((part for part in network.module.modules() if isinstance(part, nn.Conv2d)), None)
+    usual = network.preprocessing or IMAGENET
+    if first and first.in_channels == 1 and len(usual.mean) != 1:
+        usual = replace(_GRAY, size=usual.size, tones=usual.tones)
+    channels = len(usual.mean)
     if {len(choice.mean), len(choice.std)} - {0, 1, channels}:
         raise UsageError(
             f"The model has {channels} input channels. Give --mean and --std one value, or one for "
             "each."
         )
     mean, std = (
-        given * (channels // len(given)) if given else usual
-        for given, usual in ((choice.mean, own.mean), (choice.std, own.std))
+        given * (channels // len(given)) if given else stated
+        for given, stated in ((choice.mean, usual.mean), (choice.std, usual.std))
     )
-    return Preprocessing(choice.input_size or own.size, mean, std, choice.tones or own.tones)
+    return Preprocessing(choice.input_size or usual.size, mean, std, choice.tones or usual.tones)
 
 
 def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -> int:
@@ -166,7 +159,7 @@ def _count_classes(module: nn.Module, preprocessing: Preprocessing, spec: str) -
 
     def logits(images: int, way_out: str) -> Tensor:
         try:
-            with exactly(), unrounded(), running(spec):
+            with exact_inference(), unrounded(), running(spec):
                 output = module(preprocessing.blank(images))
         except InputError as error:
             raise InputError(f"{error}\n{way_out}") from error

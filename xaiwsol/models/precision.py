@@ -78,7 +78,7 @@ def _no_autocast() -> Iterator[None]:
 
 
 @contextmanager
-def exactly() -> Iterator[None]:
+def exact_inference() -> Iterator[None]:
     """Full precision, outside the caller's autocast, inference mode and gradient recording."""
     with full_precision(), _no_autocast(), torch.inference_mode(False), torch.no_grad():
         yield

@@ -73,7 +73,7 @@ class Hierarchy:
                 return
         raise InputError(
             f"The tree is deeper than the limit of {MOST_LEVELS} levels. Join some of its levels, "
-            "or induce it from a trained head."
+            "or induce it from a trained final layer."
         )
 
     @property

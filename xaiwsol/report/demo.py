@@ -15,9 +15,7 @@ from xaiwsol.runs.views import views
 SCENES = 48
 PICTURE = "demo.png"
 _SHOWN = ("gradcam/4", "saliency/3", "deeplift/3", "gbp/3", "saliency/0")
-_CAPTION = (
-    "Synthetic scenes. Green: the true box. White: the heatmap's box at the best τ for δ = 50."
-)
+_CAPTION = "Synthetic scenes. Green: the truth. White: the heatmap's box at the best τ for δ = 50."
 
 
 def prepare_scenes(stores: Stores) -> Path:

@@ -35,11 +35,9 @@ def figure(path: Path | None, width: float, height: float) -> Iterator[Picture]:
         yield (canvas := Picture((width, height), layout="constrained"))
         if path:
             # By this `check_outputs` tells an earlier figure from a photo.
-            maker = (
-                {"Software": "xaiwsol, with Matplotlib"} if path.suffix.lower() == ".png" else {}
-            )
+            maker, is_png = {"Software": "xaiwsol, with Matplotlib"}, path.suffix.lower() == ".png"
             with atomic(path) as temporary:
-                canvas.savefig(temporary, dpi=110, metadata=maker)
+                canvas.savefig(temporary, dpi=110, metadata=maker if is_png else None)
 
 
 def panels(canvas: Figure, rows: int, columns: int) -> Any:

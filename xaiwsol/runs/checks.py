@@ -42,9 +42,7 @@ def check_runs(
     alike: dict[Cell, list[float]] = {cell: [] for cell in cells}
     shuffled = MapMaker(randomized(maker.module), maker.image, cells, maker.readout)
     with messages.progress("Randomising the weights", len(photos)) as advance:
-        for batch, made in shuffled.explain(
-            batched(photos, maker.batch_size(cells)), prepare, cells
-        ):
+        for batch, made in shuffled.explain(batched(photos, maker.batch_size(cells)), prepare):
             for cell, maps in made.maps.items():
                 alike[cell] += map(similarity, (stored[cell][key] for key in batch), maps)
             advance(len(batch))

@@ -48,8 +48,8 @@ def witnesses(photos: Mapping[str, Path]) -> dict[str, int]:
         return images.checksum(content)
 
     chosen = spot_check(photos)
-    found = zip(chosen, ordered_map(checksum, chosen), strict=True)
-    return {image: crc for image, crc in found if crc is not None}
+    checksums = zip(chosen, ordered_map(checksum, chosen), strict=True)
+    return {image: crc for image, crc in checksums if crc is not None}
 
 
 def check_identity(run: str, stored: Identity, new: Identity) -> None:

@@ -6,22 +6,19 @@ from typing import Any
 from xaiwsol.errors import InputError
 from xaiwsol.runs.identity import as_record
 from xaiwsol.runs.names import in_order, select
-from xaiwsol.runs.store.results import Results, is_writable
+from xaiwsol.runs.store.heatmaps import Run
+from xaiwsol.runs.store.results import Result, Results, is_writable
 from xaiwsol.runs.store.stores import Stores
 
 
 def list_runs(stores: Stores, patterns: Sequence[str]) -> list[dict[str, Any]]:
+    def record(run: Run | Result, maps: int, samples: int, size: int) -> dict[str, Any]:
+        about = {"settings": as_record(run.identity), "origin": as_record(run.origin)}
+        return {"maps": maps, "samples": samples, "bytes": size} | about
+
     def scored(results: Results) -> dict[str, dict[str, Any]]:
-        return {
-            result.run: {
-                "maps": 0,
-                "samples": result.images + result.missing,
-                "bytes": 0,
-                "settings": as_record(result.identity),
-                "origin": as_record(result.origin),
-            }
-            for result in filter(None, map(results.find, results.names()))
-        }
+        kept = filter(None, map(results.find, results.names()))
+        return {result.run: record(result, 0, result.images + result.missing, 0) for result in kept}
 
     records = stores.with_results(scored) if stores.results_path.exists() else {}
     stored = stores.heatmaps.names()
@@ -30,13 +27,8 @@ def list_runs(stores: Stores, patterns: Sequence[str]) -> list[dict[str, Any]]:
     for run in map(stores.heatmaps.run, set(names).intersection(stored)):
         if run.truth_file not in planned:
             planned[run.truth_file] = len(run.samples())
-        records[run.name] = {
-            "maps": len(run.index().entries),
-            "samples": planned[run.truth_file],
-            "bytes": sum(part.stat().st_size for part in run.parts()),
-            "settings": as_record(run.identity),
-            "origin": as_record(run.origin),
-        }
+        size = sum(part.stat().st_size for part in run.parts())
+        records[run.name] = record(run, len(run.index().entries), planned[run.truth_file], size)
     return [{"run": name} | records[name] for name in in_order(names)]
 
 

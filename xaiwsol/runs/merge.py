@@ -45,7 +45,7 @@ def merge(stores: Stores, sources: Sequence[Path], patterns: Sequence[str]) -> l
     with messages.progress("Comparing", len(names)) as advance:
         plans = []
         for name in names:
-            plans.append(planner.plan([s.run(name) for s, own in held.items() if name in own]))
+            plans.append(planner.plan([s.run(name) for s, names in held.items() if name in names]))
             advance(1)
     check_space(store.folder, sum(part.stat().st_size for plan in plans for part in plan.parts))
 

@@ -62,10 +62,8 @@ def find_misses(
                 "compared."
             )
         lines.append(rival)
-        other = np.empty_like(iou)
-        other[outcomes.paired_order()] = rival_iou[
-            scorer.results.outcomes(rival.result).paired_order()
-        ]
+        in_paired_order = rival_iou[scorer.results.outcomes(rival.result).paired_order()]
+        other = in_paired_order[outcomes.paired_order().argsort()]
         records += [
             {"by": "image", "name": images[row], "iou": int(iou[row]), "other_iou": int(other[row])}
             for row in np.argsort(-abs(iou - other), kind="stable")

@@ -47,9 +47,8 @@ class ModelMaps:
         checked: int | None,
     ) -> None:
         self.classifier, self.maker = classifier, maker
-        self.target = (
-            target if target in ("predicted", "label") else classifier.classes.index(target)
-        )
+        is_fixed = target not in ("predicted", "label")
+        self.target = classifier.classes.index(target) if is_fixed else target
         self._tree, self._batch_size, self._checked = tree, batch_size, checked
         self._cell_of: dict[str, Cell] = {}  # by run
         self._class_of: dict[str, int] = {}  # by a sample's subject
@@ -108,15 +107,14 @@ class ModelMaps:
         with messages.progress("Explaining", len(work)) as advance:
             for batch, made in self.maker.explain(batches, self._prepare, cells):
                 for row, (item, checksum, _) in enumerate(batch):
+                    image = item.sample.image
                     # Copies: the originals would pin a lane's heap while they wait for their parts.
                     maps = {r: made.maps[self._cell_of[r.name]][row].copy() for r in item.runs}
                     if all(np.isfinite(heatmap).all() for heatmap in maps.values()):
                         top5 = made.top5[row].tolist()
                         writer.add(Entry(item.sample.key, checksum, made.targets[row], top5), maps)
                     else:
-                        fail(
-                            item, f"The model gives NaN for {item.sample.image}. Check its weights."
-                        )
+                        fail(item, f"The model gives NaN for {image}. Check its weights.")
                 advance(len(batch))
         return failures
 

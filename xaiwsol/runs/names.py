@@ -54,20 +54,19 @@ def select(patterns: Sequence[str], names: Iterable[str]) -> list[str]:
     chosen: list[str] = []
     for pattern in patterns:
         prefix = pattern.rstrip("/")
-        found = [name for name in known if f"{name}/".startswith(f"{prefix}/")]
-        found = found or [
-            n for n in known if fnmatchcase(n, prefix) or fnmatchcase(n, f"{prefix}/*")
-        ]
-        if not found:
+        matches = [name for name in known if f"{name}/".startswith(f"{prefix}/")]
+        if not (matches := matches or [n for n in known if fnmatchcase(f"{n}/", f"{prefix}/*")]):
             raise unknown("run", pattern, known)
-        chosen += found
+        chosen += matches
     return list(dict.fromkeys(chosen)) if patterns else known
 
 
 def select_one(pattern: str, names: Iterable[str]) -> str:
-    found = select([pattern], names)
-    if pattern in found:
+    matches = select([pattern], names)
+    if pattern in matches:
         return pattern
-    if len(found) > 1:
-        raise UsageError(f"'{pattern}' matches {len(found)} runs. Name one, such as {found[0]}.")
-    return found[0]
+    if len(matches) > 1:
+        raise UsageError(
+            f"'{pattern}' matches {len(matches)} runs. Name one, such as {matches[0]}."
+        )
+    return matches[0]

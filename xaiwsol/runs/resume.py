@@ -1,5 +1,6 @@
 """Starting or resuming runs: every check first, and only then a change to the workspace."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -30,17 +31,7 @@ from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.threads import batched, ordered_map
 
-_PLAIN_FOLDERS = {
-    "images",
-    "jpegimages",
-    "metadata",
-    "annotations",
-    "masks",
-    "labels",
-    "voc",
-    "yolo",
-}
-_PLAIN_FOLDERS.add("101_objectcategories")
+_PLAIN_FOLDERS = "images|jpegimages|metadata|annotations|masks|labels|voc|yolo|101_objectcategories"
 _ENTRY_BYTES = 64
 _OF_OTHER_SHARDS = 1000  # photos that are read again; each of many shards cannot read them all
 
@@ -63,7 +54,7 @@ def origin_of(
     """The data set is named after the nearest folder that tells more than its kind of files."""
     path = (photos or (annotations.path if annotations else Path())).resolve()
     folders = (p.name for p in (path, *path.parents) if p.is_dir())
-    dataset = next((name for name in folders if name.lower() not in _PLAIN_FOLDERS), "")
+    dataset = next((name for name in folders if not re.fullmatch(_PLAIN_FOLDERS, name.lower())), "")
     read = [*inputs, *((annotations.path, annotations.labels) if annotations else ())]
     images = str(photos.resolve()) if photos else None
     return Origin(__version__, dataset, images=images, inputs=recorded(read))

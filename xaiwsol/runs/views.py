@@ -84,4 +84,4 @@ def _photo(path: Path, tones: Tones | None) -> Image.Image:
     try:
         return images.load(path, tones)
     except UnknownRangeError as error:  # no number depends on it here
-        return images.load(path, error.own_range)
+        return images.load(path, error.photo_range)

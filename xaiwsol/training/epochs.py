@@ -72,10 +72,10 @@ def shared_batches(
 def chunk_size(classifier: Classifier, device: torch.device) -> int:
     """How many photos' activations fit the memory at once."""
     program = record(classifier.module, classifier.preprocessing.blank().to(device))
-    if program.squash:
+    if program.final_activation:
         raise InputError(
-            f"The model ends in a {program.squash}, and training needs its logits. Remove that "
-            "step."
+            f"The model ends in a {program.final_activation}, and training needs its logits. "
+            "Remove that step."
         )
     each = 4 * sum(shape.numel() for shape in program.shapes)
     if device.type != "cuda":

@@ -58,8 +58,8 @@ def read_maps(path: Path, rows: Sequence[int]) -> Iterator[np.ndarray]:
         places = file["place"][:][list(rows)].tolist()
         maps: dict[tuple[int, int], np.ndarray] = {}
         for number, group in groupby(sorted(places), lambda place: place[0]):
-            own = [row for _, row in group]
-            first, last = own[0], own[-1]
+            wanted = [row for _, row in group]
+            first, last = wanted[0], wanted[-1]
             stack = file[f"maps/{number}"][first : last + 1]
             maps |= {(number, row): heatmap for row, heatmap in enumerate(stack, first)}
     return (maps[number, row] for number, row in places)

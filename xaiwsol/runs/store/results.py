@@ -110,8 +110,8 @@ class Results:
         ]
         curves = [
             (result.run, rule, delta, text)
-            for rule, own in texts.items()
-            for delta, text in enumerate(own, 1)
+            for rule, by_delta in texts.items()
+            for delta, text in enumerate(by_delta, 1)
         ]
         with self._db:
             self._db.execute("DELETE FROM runs WHERE run = ?", [result.run])
@@ -165,9 +165,9 @@ class _StoredArrays(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._read:
             with _reading(self._db, self._result):
-                if not (found := _arrays(self._db, self._result.run, name)):
+                if not (arrays := _arrays(self._db, self._result.run, name)):
                     raise sqlite3.DataError
-            self._read[name] = found[0]
+            self._read[name] = arrays[0]
         return self._read[name]
 
     def __iter__(self) -> Iterator[str]:
