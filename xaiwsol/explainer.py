@@ -17,7 +17,7 @@ from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.attribution.staleness import Watch
 from xaiwsol.data.images import upright_rgb
-from xaiwsol.errors import UsageError
+from xaiwsol.errors import UsageError, some
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import check_input_size
 from xaiwsol.models.devices import choose_device, placed
@@ -43,6 +43,10 @@ class Heatmaps(dict[str, np.ndarray]):
     targets: np.ndarray
     names: list[str]
     _photos: list[np.ndarray]
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{cell}: {maps.shape}" for cell, maps in self.items())
+        return f"Heatmaps({shapes}; of {some(self.names)})"
 
     def plot(self, output: PathName | None = None) -> "Figure":
         """A figure with a row for each of the first eight images, and a column for each map."""
@@ -162,6 +166,8 @@ class Explainer:
                     "Arrays must be the model's normalised input (floats, images × channels × "
                     "height × width, all of one shape), or photos of 8 bits."
                 )
+            if batch.shape[3] in (1, 3) and min(batch.shape[1:3]) > 4:
+                raise UsageError("Put the channels first, or give photos as 8-bit arrays.")
             return batch.detach()
         if not (preprocessing := self._preprocessing):
             raise UsageError(

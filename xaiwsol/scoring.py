@@ -1,7 +1,7 @@
 """Scores of heatmaps in memory, with no workspace."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -90,6 +90,8 @@ def score(
     >>> round(xaiwsol.score([mask], masks=[mask])["pxap"].value)
     100
     """
+    if isinstance(heatmaps, Mapping):
+        raise UsageError("Give one run's maps in their order, such as `maps['gradcam/4']`.")
     needs = {"boxes"} if masks is None else {"boxes", "masks"}
     names = arguments.names(metric) or [m for m in USUAL if m != "pxap" or "masks" in needs]
     metrics = choose_metrics(names, delta, tau_step, tau, tolerance)

@@ -35,6 +35,11 @@ def test_targets_by_number_or_name():
             explain(X, target)
 
 
+def test_floats_with_the_channels_last_are_refused():
+    with pytest.raises(xaiwsol.InputError, match="channels first"):
+        xaiwsol.attribute(tiny_resnet(), X.movedim(1, -1))
+
+
 def test_the_model_is_recorded_once(monkeypatch):
     calls, record = [], batches.record
     monkeypatch.setattr(batches, "record", lambda *given: calls.append(1) or record(*given))

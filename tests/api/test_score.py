@@ -30,6 +30,7 @@ def test_maps_and_boxes_meet_in_the_frame():
         ([np.ones((150, 200))], [[0, 0, 90, 90]], {}, "photos' sizes"),
         ([square()], [[0, 0, 0.5, 0.5]], {}, "fractions"),
         ([square()], [[50, 0, 10, 30]], {}, "inverted"),
+        ({"gradcam/4": [square()]}, [[0, 0, 9, 9]], {}, "one run's maps"),
         ([square()], [[]], {}, "one or more boxes"),
         ([square()] * 2, [[0, 0, 9, 9]], {}, "2 heatmaps"),
         ([square(value=np.nan)], [[0, 0, 9, 9]], {}, "Heatmap 0 holds NaN"),

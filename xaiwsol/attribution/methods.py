@@ -51,6 +51,8 @@ def find_method(spec: Any) -> tuple[str, Method | Procedure]:
     for point in entry_points(group=ENTRY_POINTS, name=spec):
         with running(point.value):
             return spec, users_method(point.load(), point.value)
+    if spec in TRIVIAL_METHODS:
+        raise UsageError(f"{spec} explains no model. Only a workspace's `attribute` makes it.")
     raise unknown("method", spec, [*method_names(), *TRIVIAL_METHODS])
 
 
