@@ -18,23 +18,29 @@ _LEAST_PEAK = 0.1  # a set whose median map peaks below this was never normalise
 class Frame:
     size: int = FRAME
     normalize: Normalize = "minmax"
+    keeps_zero: bool = True  # False for a map that is defined only once it is normalised
 
     def heatmap(self, raw: np.ndarray) -> np.ndarray:
         """The map as it is scored: frame-sized, float64 and within [0, 1]."""
-        framed: np.ndarray = raw.astype(np.float64, order="C")
-        shape = (self.size, self.size)
-        if self.normalize == "none":
-            return framed
-        if raw.min() == raw.max():  # resizing would turn rounding noise into a picture
-            return np.zeros(shape)
-        if raw.shape != shape:
-            import cv2  # rescoring does without it
+        return self.normalized(self.resized(raw))
 
-            framed = cv2.resize(framed, shape, interpolation=cv2.INTER_CUBIC)
-        framed -= framed.min()
-        if (peak := framed.max()) > 0:
-            framed /= peak
-        return framed
+    def resized(self, raw: np.ndarray) -> np.ndarray:
+        values, shape = np.ascontiguousarray(raw, np.float64), (self.size, self.size)
+        if raw.shape == shape:
+            return values
+        if raw.min() == raw.max():  # resizing would turn rounding noise into a picture
+            return np.full(shape, values[0, 0])
+        import cv2  # rescoring does without it
+
+        return cv2.resize(values, shape, interpolation=cv2.INTER_CUBIC)
+
+    def normalized(self, resized: np.ndarray) -> np.ndarray:
+        if self.normalize == "none":
+            return resized
+        values = resized - resized.min()
+        if (peak := values.max()) > 0:
+            values /= peak
+        return values
 
     def boxes(self, boxes: Sequence[Box], size: Size) -> list[tuple[int, int, int, int]]:
         side, (width, height) = self.size, size
@@ -48,6 +54,13 @@ class Frame:
             for x0, y0, x1, y1 in boxes
         ]
 
+    def area(self, sample: Sample) -> float:
+        """Its largest box's share of the frame, or NaN."""
+        boxes = self.boxes(sample.boxes, sample.size) if sample.size else []
+        return (
+            max(((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in boxes), default=np.nan) / self.size**2
+        )
+
     def peak_as_given(self, raw: np.ndarray) -> float | None:
         """The map's highest value, if it can be scored as it is."""
         fits = raw.shape == (self.size, self.size) and raw.dtype.kind == "f" and raw.min() >= 0
@@ -55,19 +68,20 @@ class Frame:
 
 
 class FramedMap:
-    """A heatmap as metrics judge it: frame-sized `values` within [0, 1]."""
+    """A heatmap as metrics judge it: `resized` to the frame, and as `values` within [0, 1]."""
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    def __init__(self, raw: np.ndarray, frame: Frame) -> None:
+        self.values = values = frame.normalized(resized := frame.resized(raw))
+        self.resized = resized if frame.keeps_zero else values
         self.peak = int(values.argmax())  # the first highest pixel, counted row by row
         self.is_constant = bool(self.peak == 0 and values.min() == values[0, 0])
-        self._shared: dict[object, Any] = {}
+        self._shared: dict[object, tuple[object, Any]] = {}
 
-    def once(self, function: Callable[[np.ndarray], Any]) -> Any:
-        """`function(values)`, computed once for all metrics and samples that ask."""
-        if function not in self._shared:
-            self._shared[function] = function(self.values)
-        return self._shared[function]
+    def once(self, function: Callable[..., Any], truth: "FramedTruth | None" = None) -> Any:
+        """`function(self)` or `function(self, truth)`, computed once for all metrics that ask."""
+        if function not in self._shared or self._shared[function][0] is not truth:
+            self._shared[function] = truth, function(self, truth) if truth else function(self)
+        return self._shared[function][1]
 
 
 class FramedTruth(NamedTuple):
@@ -75,6 +89,7 @@ class FramedTruth(NamedTuple):
     photo_boxes: np.ndarray  # the same in the photo's pixels
     mask: np.ndarray | None  # the foreground and the ignored pixels: 2 × side × side of 0 and 1
     pixel_size: tuple[float, float]  # a frame pixel's width and height in the photo's
+    fixations: np.ndarray | None  # rows of x, y
 
 
 def count_tiny(samples: Sequence[Sample], side: int) -> int:

@@ -25,14 +25,16 @@ class Estimate:
     resampled: np.ndarray  # at the score's own τ
     optimism: float  # the mean gain from choosing τ anew in each resample
     photos: int
-    is_percentage: bool
+    is_share: bool
+    bounds: Interval
 
     def margins(self) -> Interval:
-        """The reach below and above the value: Student's, or for a percentage Wilson's."""
-        if not self.is_percentage:
+        """The reach below and above the value: Student's, or for a share Wilson's."""
+        if not self.is_share:
             from scipy.special import stdtrit
 
-            free = max(1, self.photos - 1)
+            if not (free := self.photos - 1):
+                return math.inf, math.inf
             reach = stdtrit(free, 1 - LEVEL / 2) * self.resampled.std() * math.sqrt(1 + 1 / free)
             return float(reach), float(reach)
         share, trials = self.value / 100, float(self.photos)
@@ -46,10 +48,12 @@ class Estimate:
 
     def interval(self) -> Interval:
         low, high = _widened(self.value, self.margins(), self.optimism)
-        return (max(0.0, low), min(100.0, high)) if self.is_percentage else (low, high)
+        return max(low, float(self.bounds[0])), min(high, float(self.bounds[1]))
 
     def minus(self, other: "Estimate") -> "Difference":
         """Newcombe's interval for paired shares, from both scores' margins and correlation."""
+        if math.inf in self.margins():
+            return Difference(self.value - other.value, (-math.inf, math.inf))
         deviations = float(self.resampled.std() * other.resampled.std())
         covariance = float(np.cov(self.resampled, other.resampled, bias=True)[0, 1])
         correlation = covariance / deviations if deviations > 1e-12 else 0
@@ -80,7 +84,7 @@ class Difference:
 
 
 class Resamples:
-    """How often each sample is drawn in seeded resamples of photos, with all their samples."""
+    """How often each sample is drawn in seeded resamples of whole photos, or whole groups."""
 
     def __init__(self, images: np.ndarray) -> None:
         _, first, photo_of = np.unique(images, return_index=True, return_inverse=True)
@@ -88,8 +92,11 @@ class Resamples:
         self.photos = count = len(first)
         self.counts = np.empty((RESAMPLES, len(images)), np.uint8)
         random = np.random.default_rng(0)
-        for row in self.counts:
-            row[:] = np.bincount(random.integers(0, count, count), minlength=count)[photo_of]
+        for rows in np.array_split(self.counts, min(RESAMPLES, -(-count // 64))):
+            drawn = random.integers(0, count, (len(rows), count))
+            drawn += count * np.arange(len(rows))[:, None]
+            times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+            rows[:] = times[:, photo_of]
 
 
 class Weights(NamedTuple):

@@ -114,3 +114,31 @@ def count_pixels(bins: np.ndarray, count: int, mask: np.ndarray) -> np.ndarray:
         for x in range(bins.shape[1]):
             binned[mask[0, y, x], bins[y, x]] += 1 - mask[1, y, x]
     return binned
+
+
+@kernel
+def confusion(heatmap: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The pixels that are not ignored, by the truth and by whether they exceed their mean."""
+    values, truth, ignored = heatmap.ravel(), mask[0].ravel(), mask[1].ravel()
+    count = objects = above = both = 0
+    total = 0.0
+    for pixel in range(len(values)):
+        if not ignored[pixel]:
+            count, total = count + 1, total + values[pixel]
+    mean = total / max(count, 1)
+    for pixel in range(len(values)):
+        counted, is_above = 1 - ignored[pixel], values[pixel] > mean
+        objects += counted & truth[pixel]
+        above += counted & is_above
+        both += counted & is_above & truth[pixel]
+    return np.array([[count - objects - above + both, above - both], [objects - both, both]])
+
+
+@kernel
+def energy_share(heatmap: np.ndarray, mask: np.ndarray) -> float:
+    values, truth, ignored = heatmap.ravel(), mask[0].ravel(), mask[1].ravel()
+    inside = total = 0.0
+    for pixel in range(len(values)):
+        energy = max(values[pixel], 0.0) * (1 - ignored[pixel])
+        inside, total = inside + energy * truth[pixel], total + energy
+    return inside / total if total else 0.0

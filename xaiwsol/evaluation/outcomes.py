@@ -10,6 +10,7 @@ TAU_STEP = 0.01
 # How the largest contour's box lies to the truth. WHOLE_FRAME is a flag on top of the others.
 WRONG_PLACE, TOO_LARGE, TOO_SMALL, WHOLE_FRAME = 0, 1, 2, 4
 NOT_IN_TOP5 = 5
+NO_TRUTH = "it has no truth. Give it some with `xaiwsol score --annotations PATH`"
 
 
 def tau_grid(step: float = TAU_STEP) -> np.ndarray:
@@ -25,7 +26,7 @@ def on_grid(tau: float, step: float = TAU_STEP) -> float:
 class Outcomes:
     """Arrays by name.
 
-    With a row for each sample that has an object:
+    With a row for each sample that has an object (or fixations, or in a set with no truth, any):
 
     - `top`: the map's highest level
     - `constant`: whether the map is
@@ -49,6 +50,10 @@ class Outcomes:
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
+
+    def part(self, rows: np.ndarray) -> "Outcomes":
+        """Those rows, of the arrays that one metric reads."""
+        return _Part(self, rows)
 
     def constant(self) -> np.ndarray:
         """Whether each sample's map is constant. In 0.2.0, only its lack of a peak told so."""
@@ -92,6 +97,18 @@ class Outcomes:
         for level, counts in self._by_level[contours, within].items():
             histogram += counts[(taus * level).astype(int)]
         return histogram[:, ::-1].cumsum(axis=1)[:, ::-1].T
+
+
+class _Part(Outcomes):
+    def __init__(self, whole: Outcomes, rows: np.ndarray) -> None:
+        super().__init__({})
+        self._whole, self._rows = whole, rows
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._whole[name][self._rows]
+
+    def __contains__(self, name: str) -> bool:
+        return not name.startswith("pooled_") and name in self._whole
 
 
 def _histograms(iou: np.ndarray, rows: np.ndarray) -> np.ndarray:

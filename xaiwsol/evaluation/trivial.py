@@ -6,8 +6,6 @@ from functools import cache
 
 import numpy as np
 
-from xaiwsol.evaluation.frame import Frame
-
 
 @cache
 def _gaussian(size: int) -> np.ndarray:
@@ -29,13 +27,21 @@ TRIVIAL_METHODS = {"center": center, "noise": noise}
 TRIVIAL = "center", "whole frame", "noise"  # those that every report shows
 # Sweeping new noise for each image would cost five times as much as scoring a CAM run.
 _NOISE_MAPS = 64
+_PATCHES = 14  # along each side
 
 
 def trivial_maps(name: str, count: int, side: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Each of so many samples' row with its map, which is ready to be scored as it is."""
+    """Each of so many samples' row with its map. The whole frame's must not be normalised."""
     rows = range(count)
     if name == "noise":
-        pool = (Frame(side).heatmap(noise(str(row), side)) for row in rows[:_NOISE_MAPS])
+        pool = (noise(str(row), side) for row in rows[:_NOISE_MAPS])
         return ((row, shared) for n, shared in enumerate(pool) for row in rows[n::_NOISE_MAPS])
-    heatmap = Frame(side).heatmap(_gaussian(side)) if name == "center" else np.ones((side, side))
+    heatmap = _gaussian(side) if name == "center" else np.ones((side, side))
     return ((row, heatmap) for row in rows)
+
+
+def random_patches(seed: int, side: int) -> np.ndarray:
+    """A random order of whole patches. Scattered pixels would harm more than any removal."""
+    order = np.random.default_rng(seed).permutation(_PATCHES**2).reshape(_PATCHES, _PATCHES)
+    patch = np.arange(side) * _PATCHES // side
+    return order[patch[:, None], patch]

@@ -1,13 +1,17 @@
 """What a metric is: it judges one sample, and reduces samples under weights."""
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from xaiwsol.evaluation.frame import FramedMap, FramedTruth
-from xaiwsol.evaluation.intervals import Estimate, Resamples, Weights
-from xaiwsol.evaluation.outcomes import Outcomes
+from xaiwsol.evaluation.intervals import Estimate, Interval, Resamples, Weights
+from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes
+from xaiwsol.evaluation.trivial import TRIVIAL
+
+BY_THE_MODEL = "model", "method"  # what the metrics need that run the model, and no `judge`
 
 
 class DeltaScore(NamedTuple):
@@ -24,12 +28,17 @@ class DeltaScore(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
-    """A metric's `value` on so many `images`, and for boxes its parts at each δ."""
+    """A metric's `value` on so many `images`, for boxes its parts at each δ, or else any `tau`."""
 
     metric: str
     images: int
     value: float
-    deltas: tuple[DeltaScore, ...] = field(repr=False)
+    deltas: tuple[DeltaScore, ...] = field(default=(), repr=False)
+    tau: float | None = field(default=None, repr=False)
+
+    @property
+    def taus(self) -> tuple[float, ...]:
+        return tuple(part.tau for part in self.deltas) if self.tau is None else (self.tau,)
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,8 @@ class Metric:
 
     higher_is_better: ClassVar[bool] = True
     is_percentage: ClassVar[bool] = True
+    is_share: ClassVar[bool] = False  # of hits, whose interval is Wilson's and not Student's
+    trivial: ClassVar[tuple[str, ...]] = TRIVIAL
     counts_empty_images: ClassVar[bool] = False  # those with no object
     counts_photo_pixels: ClassVar[bool] = False  # so that photos of other sizes are other truth
     # Whether each run is judged for it at once, so that the counts alone can give it later.
@@ -48,7 +59,7 @@ class Metric:
 
     @property
     def needs(self) -> str:
-        """What a run must have: "boxes", "masks", "top class" or "top five"."""
+        """What a run must have: "boxes", "masks", "fixations", "model" and so on."""
         return "boxes"
 
     @property
@@ -58,8 +69,13 @@ class Metric:
 
     @property
     def description(self) -> str:
-        """What follows the title below a table."""
-        return f"{'higher' if self.higher_is_better else 'lower'} is better"
+        """What follows the title below a table: by default, its docstring's first line."""
+        text = (self.__doc__ or "").partition("\n")[0].rstrip(".")
+        return text[:1].lower() + text[1:]
+
+    @property
+    def bounds(self) -> Interval:
+        return (0, 100) if self.is_percentage else (-math.inf, math.inf)
 
     def judge(self, heatmap: FramedMap, truth: FramedTruth) -> Any:
         """A number or an array for one sample, or a dict of several by name.
@@ -76,12 +92,10 @@ class Metric:
         """`reduce`, and the optimism of any choice that the score makes on its own samples."""
         return self.reduce(outcomes, weights), 0
 
-    def measure(self, outcomes: Outcomes) -> tuple[float, tuple[DeltaScore, ...]]:
-        """The value under unit weights, and its parts."""
-        return float(self.reduce(outcomes, Weights.unit(len(outcomes[self.outcome])))[0]), ()
-
     def score(self, outcomes: Outcomes) -> Score:
-        return Score(self.name, outcomes.count(self.counts_empty_images), *self.measure(outcomes))
+        """`reduce` under unit weights."""
+        count = outcomes.count(self.counts_empty_images)
+        return Score(self.name, count, float(self.reduce(outcomes, Weights.unit(count))[0]))
 
     def resamples(self, outcomes: Outcomes) -> Resamples:
         """They are the same for any run of a cohort."""
@@ -90,4 +104,19 @@ class Metric:
     def estimate(self, outcomes: Outcomes, value: float, resamples: Resamples) -> Estimate:
         weights = Weights(resamples.counts, outcomes.paired_order(self.counts_empty_images))
         resampled, optimism = self.resample(outcomes, weights)
-        return Estimate(value, resampled, optimism, resamples.photos, self.is_percentage)
+        return Estimate(value, resampled, optimism, resamples.photos, self.is_share, self.bounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thresholded(Metric):
+    """A metric of the map above τ, which is the best for the set unless it is given."""
+
+    tau_step: float = TAU_STEP
+    tau: float | tuple[float, ...] | None = None  # one, or for boxes one for each δ
+
+    def at_best_tau_of(self, held_out: Outcomes) -> Self:
+        best = replace(self, tau=None).score(held_out)
+        return replace(self, tau=best.taus if best.deltas else best.tau)
+
+    def reduce(self, outcomes: Outcomes, weights: Weights) -> np.ndarray:
+        return self.resample(outcomes, weights)[0]

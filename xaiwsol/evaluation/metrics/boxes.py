@@ -1,25 +1,23 @@
 """MaxBoxAcc and Top-k Loc (Choe et al. 2020). One sweep of a map serves them all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from xaiwsol.evaluation.frame import FramedMap, FramedTruth, as_levels
 from xaiwsol.evaluation.intervals import Weights
-from xaiwsol.evaluation.metrics.base import DeltaScore, Metric
-from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes, on_grid, tau_grid
+from xaiwsol.evaluation.metrics.base import DeltaScore, Score, Thresholded
+from xaiwsol.evaluation.outcomes import Outcomes, on_grid, tau_grid
 
 
 @dataclass(frozen=True)
-class BoxAccuracy(Metric):
+class BoxAccuracy(Thresholded):
     contours: str
     delta: tuple[int, ...]
     within: int | None = None  # a hit also needs the label among that many guesses
-    tau_step: float = TAU_STEP
-    tau: float | tuple[float, ...] | None = None  # one, one for each δ, or None for the best
 
-    is_always_judged = True
+    is_always_judged = is_share = True
     outcome = "iou_all"
 
     @property
@@ -38,7 +36,7 @@ class BoxAccuracy(Metric):
         largest, every, fit = judge_boxes(*contours, truth.boxes, len(heatmap.values))
         return {"top": top, "iou_largest": largest, "iou_all": every, "fit": fit}
 
-    def measure(self, outcomes: Outcomes) -> tuple[float, tuple[DeltaScore, ...]]:
+    def score(self, outcomes: Outcomes) -> Score:
         """From the hit counts, which are stored, so that no sample's outcomes need be read."""
         grid, images = tau_grid(self.tau_step), outcomes.count()
         curves, parts = outcomes.hit_counts(self.contours, grid, self.within), []
@@ -49,14 +47,8 @@ class BoxAccuracy(Metric):
                 counts = outcomes.hit_counts(self.contours, taus, self.within)[delta]
             hits, tau = int(counts.max()), round(float(taus[counts.argmax()]), 10)
             parts.append(DeltaScore(delta, hits, tau, 100 * hits / images, curves[delta]))
-        return 100 * sum(part.hits for part in parts) / (images * len(parts)), tuple(parts)
-
-    def at_best_tau_of(self, held_out: Outcomes) -> "BoxAccuracy":
-        _, parts = replace(self, tau=None).measure(held_out)
-        return replace(self, tau=tuple(part.tau for part in parts))
-
-    def reduce(self, outcomes: Outcomes, weights: Weights) -> np.ndarray:
-        return self.resample(outcomes, weights)[0]
+        value = 100 * sum(part.hits for part in parts) / (images * len(parts))
+        return Score(self.name, images, value, tuple(parts))
 
     def resample(self, outcomes: Outcomes, weights: Weights) -> tuple[np.ndarray, float]:
         hits = self._contending_hits(outcomes)
@@ -86,11 +78,11 @@ class BoxAccuracy(Metric):
         return [_contenders(iou[np.isin(taus, among)] >= d) for d, among in candidates.items()]
 
 
-def _contours(values: np.ndarray) -> tuple[Any, ...]:
+def _contours(heatmap: FramedMap) -> tuple[Any, ...]:
     from xaiwsol.evaluation.contours import contour_boxes
     from xaiwsol.evaluation.kernels import without_specks
 
-    largest, spans = contour_boxes(levels := as_levels(values))
+    largest, spans = contour_boxes(levels := as_levels(heatmap.values))
     return levels.max(), largest, spans, without_specks(spans)
 
 

@@ -16,7 +16,7 @@ TOLERANCE = 15.0
 class Pointing(Metric):
     tolerance: float = TOLERANCE
 
-    counts_photo_pixels = is_always_judged = True
+    counts_photo_pixels = is_always_judged = is_share = True
     outcome = "distance"
 
     @property
