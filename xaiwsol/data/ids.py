@@ -33,6 +33,11 @@ def _endings(image: str) -> Iterator[str]:
         image = image.partition("/")[2]
 
 
+def stem(image: str) -> str:
+    """What a photo is called in every folder and format."""
+    return without_suffix(image.rpartition("/")[2])
+
+
 class Ids:
     """An id may lack its extension or folders, or have more folders, or another letter case."""
 

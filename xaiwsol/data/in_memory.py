@@ -1,9 +1,11 @@
-"""Samples from a user's arrays of boxes and masks."""
+"""Samples from a user's arrays of boxes, masks or fixations."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from xaiwsol.data import fixations
 from xaiwsol.data.annotations.shapes import framed
 from xaiwsol.data.limits import MAX_OBJECTS
 from xaiwsol.data.masks import pack
@@ -21,11 +23,8 @@ def samples_of(count: int, boxes: Any, masks: Any, sizes: Any, side: int) -> lis
     if not count or set(given.values()) != {count}:
         truth = " and ".join(f"{kind} for {length} images" for kind, length in given.items())
         raise UsageError(f"There are {count} heatmaps, and {truth or 'neither boxes nor masks'}.")
-    stated = as_array((side, side) if sizes is None else sizes)
-    if stated.shape not in ((2,), (count, 2)) or stated.min() < 1:
-        raise UsageError(f"sizes must be one (width, height), or {count} of them.")
     samples = []
-    for row, size in enumerate(map(tuple, np.broadcast_to(stated, (count, 2)).tolist())):
+    for row, size in enumerate(_sizes((side, side) if sizes is None else sizes, count)):
         corners: tuple[Box, ...] = ()
         packed = None
         if masks is not None:
@@ -40,6 +39,26 @@ def samples_of(count: int, boxes: Any, masks: Any, sizes: Any, side: int) -> lis
     if not any(sample.boxes for sample in samples):
         raise UsageError("Every mask is empty.")
     return samples
+
+
+def samples_with_fixations(count: int, given: Any, sizes: Any) -> list[Sample]:
+    points = {str(row): np.atleast_2d(as_array(some)) for row, some in enumerate(given)}
+    if len(points) != count or any(p.size and p.shape[1:] != (2,) for p in points.values()):
+        raise UsageError(f"Give fixations for each of the {count} heatmaps, as rows of x, y.")
+    lists = {image: some.reshape(-1, 2).tolist() for image, some in points.items()}
+    samples = [
+        Sample(image, size, fixations=fixations.pack(lists[image], size))
+        for image, size in zip(lists, _sizes(sizes, count), strict=True)
+    ]
+    if left_out := fixations.check(lists, samples, "the call"):
+        warnings.warn(left_out, stacklevel=3)
+    return samples
+
+
+def _sizes(sizes: Any, count: int) -> list[Size]:
+    if (stated := as_array(sizes)).shape not in ((2,), (count, 2)) or stated.min() < 1:
+        raise UsageError(f"sizes must be the photos' one (width, height), or {count} of them.")
+    return list(map(tuple, np.broadcast_to(stated, (count, 2)).tolist()))
 
 
 def _foreground(mask: Any, row: int) -> np.ndarray:

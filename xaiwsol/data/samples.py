@@ -21,10 +21,16 @@ class Sample(NamedTuple):
     # The class to explain and find, where an image has one sample for each of its classes.
     subject: str = ""
     mask: bytes | None = None  # in the run's frame, as `masks.pack` gives it
+    fixations: bytes | None = None  # in an image of `size`: pairs of x, y as float64
 
     @property
     def key(self) -> Key:
         return self.image, self.subject
+
+    @property
+    def label(self) -> str:
+        """The class of its objects, or "" if they have none or several."""
+        return self.labels[0] if len(set(self.labels)) == 1 else ""
 
 
 def from_corner(x: float, y: float, width: float, height: float) -> Box:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaiwsol.data.ids import without_suffix
+from xaiwsol.data.ids import stem
 from xaiwsol.data.samples import Box, Sample
 
 
@@ -19,8 +19,8 @@ class Cohort(NamedTuple):
     @classmethod
     def of(cls, samples: Sequence[Sample], boxes: Sequence[Sequence[Box]], side: int) -> "Cohort":
         """Of samples with these boxes in the frame."""
-        stems = [without_suffix(sample.image.rpartition("/")[2]) for sample in samples]
-        masks = [sample.mask or b"" for sample in samples]
+        stems = [stem(sample.image) for sample in samples]
+        masks = [sample.mask or sample.fixations or b"" for sample in samples]
         order = sorted(range(len(samples)), key=lambda row: (stems[row], boxes[row], masks[row]))
         framed = _hash(
             repr(([stems[row] for row in order], side)).encode(),

@@ -26,13 +26,13 @@ def judge_guesses(
     target: int | str | None,
     imported: bool,
 ) -> Guesses:
-    labels = {label for sample in samples for label in sample.labels}
+    labels = {label for sample in samples for label in sample.labels} or {""}
     meanings = {label: classes.meanings(label) if classes else [] for label in labels}
     if unknown := sorted(label for label, meant in meanings.items() if len(meant) != 1):
         reason = (
             f"the label '{unknown[0]}' is not one class of its model (see --labels)"
             if unknown[0]
-            else "an object has no label"
+            else "a sample has no label"
         )
         reason = reason if classes else "it has no predictions"
         return Guesses(np.zeros(0, np.uint8), None, None, dict.fromkeys(GUESSES, reason))

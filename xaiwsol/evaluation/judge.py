@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
 
-from xaiwsol.data import masks
+from xaiwsol.data import fixations, masks
 from xaiwsol.data.samples import Sample
 from xaiwsol.evaluation.cohort import Cohort
 from xaiwsol.evaluation.frame import Frame, FramedMap, FramedTruth
-from xaiwsol.evaluation.metrics.base import Metric
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric
+from xaiwsol.evaluation.outcomes import NO_TRUTH
 from xaiwsol.threads import batched, ordered_map
 
 _MAPS_IN_A_TASK = 16
@@ -25,21 +26,26 @@ class Judge:
         self.samples, self.side = samples, side
         boxes = [Frame(side).boxes(s.boxes, s.size) if s.size else [] for s in samples]
         self.cohort = Cohort.of(samples, boxes, side)
-        self.has_masks = all(sample.mask for sample in samples)
+        self.lacks = _lacks(samples)
+        self._has_masks = "masks" not in self.lacks
         self._boxes = np.array([box for some in boxes for box in some], np.int64).reshape(-1, 4)
         self._photo_boxes = np.array([box for s in samples for box in s.boxes], float)
         self._ends = np.cumsum([0, *map(len, boxes)]).tolist()
-        self._has_object = np.diff(self._ends) > 0
+        # A set that has no truth at all can still be judged by its model.
+        is_bare = not any(sample.size for sample in samples)
+        self._has_object = np.array([bool(s.boxes or s.fixations or is_bare) for s in samples])
+        self.objects = list(compress(samples, self._has_object))
 
     def facts(self) -> Arrays:
         """The outcomes that the truth alone gives."""
-        objects = [sample for sample in self.samples if sample.boxes]
-        areas = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(1) / self.side**2
-        firsts = np.array(self._ends[:-1])[self._has_object]
+        objects, areas = self.objects, np.full(len(self.objects), np.nan)
+        if len(self._boxes):
+            of_boxes = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(1) / self.side**2
+            areas = np.maximum.reduceat(of_boxes, np.array(self._ends[:-1])[self._has_object])
         facts = {
             "image": _texts(sample.image for sample in objects),
-            "label": _texts(s.labels[0] if len(set(s.labels)) == 1 else "" for s in objects),
-            "area": np.maximum.reduceat(areas, firsts).astype(np.float32),
+            "label": _texts(sample.label for sample in objects),
+            "area": areas.astype(np.float32),
             "place": self.cohort.places[self._has_object],
         }
         ids = _texts(sample.image for sample in self.samples)
@@ -48,24 +54,25 @@ class Judge:
     def _truth(self, row: int) -> FramedTruth:
         sample, rows = self.samples[row], slice(self._ends[row], self._ends[row + 1])
         width, height = sample.size or (self.side, self.side)
-        mask = masks.unpack(sample.mask, self.side) if sample.mask and self.has_masks else None
+        mask = masks.unpack(sample.mask, self.side) if sample.mask and self._has_masks else None
         pixel_size = width / self.side, height / self.side
-        return FramedTruth(self._boxes[rows], self._photo_boxes[rows], mask, pixel_size)
+        points = fixations.framed(sample, self.side) if sample.fixations else None
+        return FramedTruth(self._boxes[rows], self._photo_boxes[rows], mask, pixel_size, points)
 
     def outcomes(
         self, maps: Iterable[tuple[int, np.ndarray]], frame: Frame, metrics: Iterable[Metric]
     ) -> Arrays:
         """Judge each `(row of the sample, map)`. A map that is repeated is framed once."""
-        usable = (metric for metric in metrics if metric.needs != "masks" or self.has_masks)
+        usable = (metric for metric in metrics if metric.needs not in (*self.lacks, *BY_THE_MODEL))
         judges = list({metric.outcome: metric for metric in usable}.values())
 
         def judge(task: list[tuple[Sequence[int], np.ndarray]]) -> tuple[Arrays, dict[str, Any]]:
             pooled: Arrays = {}
             columns: dict[str, dict[int, Any]] = defaultdict(dict)
             for rows, raw in task:
-                heatmap = FramedMap(frame.heatmap(raw))
+                heatmap = FramedMap(raw, frame)
                 for row in rows:
-                    for name, value in _judgements(judges, heatmap, self._truth(row)):
+                    for name, value in self._judgements(judges, heatmap, row):
                         if name.startswith("pooled_"):
                             pooled[name] = pooled.get(name, 0) + value
                         else:
@@ -85,16 +92,28 @@ class Judge:
                 arrays[name][rows], judged[name][rows] = values, True
         return sums | {name: array[judged[name]] for name, array in arrays.items()}
 
+    def _judgements(
+        self, metrics: Sequence[Metric], heatmap: FramedMap, row: int
+    ) -> Iterator[tuple[str, Any]]:
+        truth = self._truth(row)
+        if has_object := self._has_object[row]:
+            yield "constant", heatmap.is_constant
+        for metric in metrics:
+            if has_object or metric.counts_empty_images:
+                value = metric.judge(heatmap, truth)
+                yield from value.items() if isinstance(value, dict) else [(metric.outcome, value)]
 
-def _judgements(
-    metrics: Sequence[Metric], heatmap: FramedMap, truth: FramedTruth
-) -> Iterator[tuple[str, Any]]:
-    if has_object := len(truth.boxes):
-        yield "constant", heatmap.is_constant
-    for metric in metrics:
-        if has_object or metric.counts_empty_images:
-            value = metric.judge(heatmap, truth)
-            yield from value.items() if isinstance(value, dict) else [(metric.outcome, value)]
+
+def _lacks(samples: Sequence[Sample]) -> dict[str, str]:
+    """What metrics may need and the truth does not have, with the reason."""
+    has = {
+        "boxes": any(sample.boxes for sample in samples),
+        "masks": all(sample.mask for sample in samples),
+        "fixations": any(sample.fixations for sample in samples),
+    }
+    if not any(has.values()):
+        return dict.fromkeys(has, NO_TRUTH)
+    return {kind: f"its truth has no {kind}" for kind in has if not has[kind]}
 
 
 def _without_repeats(

@@ -61,7 +61,8 @@ def origin_of(
 
 
 def note_truth(samples: Sequence[Sample], frame: int) -> None:
-    if bare := sum(1 for sample in samples if sample.size and not sample.boxes):
+    bare = sum(1 for sample in samples if sample.size and not sample.boxes)
+    if bare and any(sample.boxes for sample in samples):
         messages.note(f"{bare:,} images have no object, and are left out of the box metrics.")
     if tiny := count_tiny(samples, frame):
         messages.note(tiny_note(tiny))

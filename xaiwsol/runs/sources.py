@@ -38,6 +38,8 @@ class Source:
             read = partial(read_annotations, self.annotations, self.root, frame=self.frame)
             read = partial(read, by_label=target == "label", note=cache(messages.note))
             annotated = read_for_target(read, target, classes, self.limit)
+            if target == "label" and any(sample.fixations for sample in annotated):
+                raise UsageError("--target label needs labels, and fixations have none.")
             return annotated, annotated.photos
         if self.like:
             samples = self._samples_of(self.like, target, classes)
@@ -57,6 +59,6 @@ class Source:
                 raise InputError(f"In {run.name}, {error}. Give --annotations.") from None
         if target != "label" or samples[0].subject:
             return samples
-        if any(len(set(sample.labels)) != 1 or not sample.labels[0] for sample in samples):
+        if not all(sample.label for sample in samples):
             raise UsageError(f"--target label needs one class for each sample of {run.name}.")
-        return [sample._replace(subject=sample.labels[0]) for sample in samples]
+        return [sample._replace(subject=sample.label) for sample in samples]

@@ -1,9 +1,10 @@
 """Reading a run's truth, also afterwards with `score --annotations`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+from xaiwsol import messages
 from xaiwsol.arguments import PathName, existing, one_of
 from xaiwsol.data.annotations.mask_files.values import MaskValues
 from xaiwsol.data.annotations.reading import Annotated, Annotations, read_annotations
@@ -78,6 +79,7 @@ def _new_truth(run: Run, annotations: Annotations, overwrite: bool) -> Truth:
         by_label=bool(old[0].subject),
         only=list(dict.fromkeys(sample.image for sample in old)),
         upright=not run.identity.imported,
+        note=cache(messages.note),
     )
     samples = read_for_target(read, run.identity.target, run.classes())
     new = {sample.key: sample for sample in samples}

@@ -41,6 +41,7 @@ class Listed:
     in_fractions: bool = False
     on_stored_pixels: bool | None = None  # and not on the upright photo; None if it is not known
     splits: tuple[str, ...] = ()
+    fixations: list[tuple[float, float]] = field(default_factory=list)  # NaN for a lost one
 
     def error(self, cause: str) -> InputError:
         return error_at(self.place, cause)

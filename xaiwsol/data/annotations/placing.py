@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from xaiwsol.data import masks
+from xaiwsol.data import fixations, masks
 from xaiwsol.data.annotations.labels import mapped
 from xaiwsol.data.annotations.listed import Listed
 from xaiwsol.data.ids import names_a_photo
@@ -55,6 +55,9 @@ def as_samples(item: Listed, photo: Header | None, placing: Placing) -> list[Sam
     if size is None:
         return _without_truth(item, placing)
     turn = turn if placing.upright else NO_TURN
+    if item.fixations:
+        inside = fixations.pack(item.fixations, size, turn)
+        return [Sample(item.image, turn.size(size), fixations=inside)]
 
     def blank() -> np.ndarray | None:
         return np.zeros((placing.frame, placing.frame), bool) if placing.with_masks else None
@@ -110,13 +113,16 @@ def _turn(item: Listed, photo: Header) -> Turn:
 def _without_truth(item: Listed, placing: Placing) -> list[Sample]:
     """For an image of unknown size: its photo is unreadable, or is missing and has no object."""
     labels = [mapped(instance.label, placing.labels) for instance in item.instances]
+    if item.fixations:
+        return [Sample(item.image)]
     subjects = dict.fromkeys(filter(placing.wants, labels)) if placing.by_label else [""]
     return [Sample(item.image, None if labels else (FRAME, FRAME), subject=s) for s in subjects]
 
 
 def check_sized(item: Listed) -> None:
     """Refuse an image whose photo was not found, unless it needs none to tell its size."""
-    if not (item.size or item.drawn_at) and (item.instances or not names_a_photo(item.image)):
+    has_truth = item.instances or item.fixations
+    if not (item.size or item.drawn_at) and (has_truth or not names_a_photo(item.image)):
         raise item.error(f"the size of {item.image} is not stated, and its photo was not found")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from xaiwsol.data import images
+from xaiwsol.data import fixations, images
 from xaiwsol.data.annotations import splits
 from xaiwsol.data.annotations.formats import mask_folder
 from xaiwsol.data.annotations.labels import mapped, read_label_map
@@ -80,7 +80,7 @@ def read_annotations(
     Photos that can be found check the stated sizes, and give those that are not stated. Without
     `upright`, boxes on a turned photo's stored pixels stay there. `wanted` is asked about each
     label, as mapped, and only the objects that it accepts are truth; one with no label has "".
-    `skip_absent` passes over images that are not in `photos`. `note` is told of a default split.
+    `skip_absent` passes over images that are not in `photos`. `note` hears of what is left out.
     """
     with _gc_paused():
         everything = _listed(source, photos)
@@ -109,7 +109,11 @@ def read_annotations(
         placing = Placing(labels, frame, with_masks, by_label, upright, wanted and cache(wanted))
         samples = Annotated(_placed(listed, whole_set, files, placing))
         samples.photos = files
-    if not any(sample.boxes for sample in samples):
+    if listed[0].fixations:
+        points = {item.image: item.fixations for item in listed}
+        if (left_out := fixations.check(points, samples, source.path)) and note:
+            note(left_out)
+    elif not any(sample.boxes for sample in samples):
         names = sorted({mapped(label, labels) for label in _labels(listed)})
         if wanted and not any(map(wanted, names)):
             shown = some(names, 6)
@@ -191,6 +195,7 @@ def _merged(listed: Sequence[Listed], files: Mapping[str, Path]) -> list[Listed]
                 raise item.error(f"{item.image} already has another size")
             first.size = first.size or item.size
             first.instances += item.instances
+            first.fixations += item.fixations
             first.ignore_files += item.ignore_files
     return list(merged.values())
 

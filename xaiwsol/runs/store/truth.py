@@ -12,6 +12,9 @@ import numpy as np
 from xaiwsol.data.samples import Sample
 from xaiwsol.runs.store import hdf5
 
+# A sample's fields of bytes, with the names of their two arrays.
+_PACKED = {"mask": ("mask_length", "masks"), "fixations": ("fixation_length", "fixations")}
+
 
 class Truth:
     """Samples in the store's order: by image id, then by subject."""
@@ -26,10 +29,10 @@ class Truth:
             "boxes": np.array([box for s in samples for box in s.boxes], np.float64).reshape(-1, 4),
             "labels": hdf5.encode(label for sample in samples for label in sample.labels),
         }
-        if any(sample.mask for sample in samples):
-            packed = [sample.mask or b"" for sample in samples]
-            self._arrays["mask_length"] = np.array(list(map(len, packed)), np.int32)
-            self._arrays["masks"] = np.frombuffer(b"".join(packed), np.uint8)
+        for field, (lengths, content) in _PACKED.items():
+            if any(packed := [getattr(sample, field) or b"" for sample in samples]):
+                self._arrays[lengths] = np.array(list(map(len, packed)), np.int32)
+                self._arrays[content] = np.frombuffer(b"".join(packed), np.uint8)
         digest = hashlib.sha256()
         for array in self._arrays.values():
             digest.update(array.tobytes())
@@ -62,9 +65,8 @@ def read_samples(path: Path) -> list[Sample]:
             )
             for image, subject, (w, h), n in zip(*texts, *numbers, strict=True)
         ]
-        if "masks" not in file:
-            return samples
-        packed, lengths = io.BytesIO(file["masks"][:]), file["mask_length"][:].tolist()
-        return [
-            s._replace(mask=packed.read(n) or None) for s, n in zip(samples, lengths, strict=True)
-        ]
+        for field, (lengths, content) in _PACKED.items():
+            if content in file:
+                read = map(io.BytesIO(file[content][:]).read, file[lengths][:].tolist())
+                samples = [sample._replace(**{field: next(read) or None}) for sample in samples]  # type: ignore[arg-type]
+        return samples

@@ -1,5 +1,6 @@
-"""CSV files: Kaggle's for ImageNet, and plain ones with a row for each box."""
+"""CSV files: Kaggle's for ImageNet, and plain ones with a row for each box or fixation."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from xaiwsol.errors import InputError, some
 
 class _Layout(NamedTuple):
     columns: Sequence[Sequence[str]]  # the titles that each may have
-    box: Callable[[Row], Box]
+    box: Callable[[Row], Box] | None  # a fixation has none
 
 
 # The cells of a row as it is read. The box's come last, as their number varies.
@@ -61,12 +62,16 @@ _LAYOUTS = (
     _Layout([*_both("{}1"), *_SIDES], _extent),
     _Layout([*_CENTRE, *_SIDES], _centred),
 )
+_FIXATIONS = _Layout(_both("{}", "fixation{}", "fix{}"), None)
+# With one of these, x and y are more likely a box's.
+_OF_A_BOX = {"x2", "y2", "w", "h", *_LAST[0], *_LAST[1], *_SIDES[0][1:4], *_SIDES[1][1:4]}
 _LABELS = "label", "class", "classname", "category", "findinglabel", "labelname", "classid", "name"
 _WIDTHS = "imagewidth", "imgwidth", "width"
 _HEIGHTS = "imageheight", "imgheight", "height"
 _SPLITS = "split", "subset", "set", "partition"
 _LIKE_AN_IMAGE = re.compile(r"(?!class|label|cat|b?box|obj|ann).*(id|name|file|path|image|img)")
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
+_LOST = {*_NO_VALUE, "."}  # as eye trackers write it
 
 
 def recognizes(path: Path) -> bool:
@@ -83,11 +88,13 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
         for layout in _LAYOUTS:
             if all(map(keys.intersection, layout.columns)):
                 return _plain(rows, header, layout)
+        if all(map(keys.intersection, _FIXATIONS.columns)) and not keys & _OF_A_BOX:
+            return _plain(rows, header, _FIXATIONS)
     widest = max(rows[:HEADER_ROWS], key=lambda row: len(row.cells)).cells if rows else ["nothing"]
     raise InputError(
         f"{path} has no header that says which columns hold the box; found {some(widest, 8)}. "
         "Title them x0,y0,x1,y1 for corners, x,y,w,h for a corner and the sides, or cx,cy,w,h for "
-        "the centre and the sides."
+        "the centre and the sides; or x,y alone for fixations."
     )
 
 
@@ -112,6 +119,8 @@ def _plain(rows: list[Row], header: Row, layout: _Layout) -> list[Listed]:
         "split": _SPLITS,
         "angle": ("rotation", "angle"),
     }
+    if not layout.box:
+        optional |= {"label": (), "angle": ()}
     columns = {"image": [image], **optional, **{title: [title] for title in box}}
     table = read_table(header.path, columns, optional, rows)
     listed = [_row(row, layout) for row in table]
@@ -150,6 +159,10 @@ def _row(row: Row, layout: _Layout) -> Listed:
     # Beside w and h, width and height are the image's, unless they only repeat them.
     if any(size) and (layout.box is _corners or size != cells[-2:]):
         item.size = row.whole(_WIDTH, least=1), row.whole(_HEIGHT, least=1)
+    if not layout.box:
+        x, y = (math.nan if cells[c].lower() in _LOST else row.number(c) for c in (_BOX, _BOX + 1))
+        item.fixations.append((x, y))
+        return item
     if cells[_BOX].lower() in _NO_VALUE and all(c.lower() in _NO_VALUE for c in cells[_BOX:]):
         return item
     has_angle = cells[_ANGLE].lower() not in _NO_VALUE
