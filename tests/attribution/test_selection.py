@@ -9,7 +9,6 @@ from torch import nn
 import xaiwsol
 from tests.attribution.networks import Net, X
 from xaiwsol.attribution.batches import MapMaker
-from xaiwsol.attribution.checks import Deletion
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.errors import InputError
 
@@ -95,5 +94,6 @@ def test_an_input_beyond_the_limit_is_refused():
 )
 def test_deletion_measures_the_models_own_probability(logits, finish, expected):
     model, blank = Net(logits=logits), 0 * X[:1]
-    measured = Deletion(MapMaker(nn.Sequential(model, finish), blank, [])).at_random(blank, 1, 0)
+    explain = xaiwsol.Explainer(nn.Sequential(model, finish), "gradcam", 0)
+    measured = explain.score(blank, 1)["gradcam/0"]["deletion"].value
     assert measured == pytest.approx(100 * expected(model(blank)[0]).item(), abs=1e-3)

@@ -1,20 +1,24 @@
 """What holds for every metric, and what a new one gets without further code."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import torch
 
 import xaiwsol
 from tests.samples import write_study
-from xaiwsol.data.in_memory import samples_of
+from xaiwsol.attribution.batches import MapMaker
+from xaiwsol.attribution.probing import Probe, judge_maps
+from xaiwsol.data.in_memory import samples_of, samples_with_fixations
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.evaluation.intervals import Weights
 from xaiwsol.evaluation.judge import Judge
 from xaiwsol.evaluation.metrics import METRICS
-from xaiwsol.evaluation.metrics.base import Metric
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric
 from xaiwsol.evaluation.outcomes import Outcomes
 
 COUNT, SIDE = 12, 64
@@ -42,10 +46,35 @@ OFFSET = Offset("offset", "Offset")
 every_metric = pytest.mark.parametrize("metric", [*METRICS.values(), OFFSET], ids=lambda m: m.name)
 
 
+class Brightness(torch.nn.Module):
+    """Its first class is the brighter pixels."""
+
+    def forward(self, x):
+        return (10 * x.mean((1, 2, 3)) - 1)[:, None] * torch.tensor([1.0, 0])
+
+
 def judged(metric, maps=MAPS, rows=ALL):
-    judge = Judge(samples_of(len(rows), None, MASKS[rows], None, SIDE), SIDE)
+    if metric.needs in BY_THE_MODEL:
+        return probed(metric, maps[rows], rows)
+    samples = samples_of(len(rows), None, MASKS[rows], None, SIDE)
+    if metric.needs == "fixations":
+        points = [np.argwhere(mask.T)[::37] for mask in MASKS[rows]]
+        samples = samples_with_fixations(len(rows), points, (SIDE, SIDE))
+    judge = Judge(samples, SIDE)
     arrays = judge.outcomes(enumerate(maps[rows]), Frame(SIDE), [metric])
     return Outcomes(judge.facts() | arrays | {"rank": rows % 7})
+
+
+def probed(metric, maps, rows):
+    """The model looks at the masks. With shuffled weights, the map would be the mask's opposite."""
+    images = MASKS[:, None].astype(np.float32)
+    if metric.needs == "method":
+        values = np.array([*map(metric.similarity, maps, 1 - images[rows, 0])])
+    else:
+        maker = MapMaker(Brightness(), torch.from_numpy(images[:1]), [])
+        probes = [Probe(partial(images.__getitem__, row), 0, row) for row in rows]
+        values = judge_maps(maker, None, probes, maps, [metric], None)[metric.outcome]
+    return Outcomes({"image": np.arange(len(rows)), metric.outcome: values})
 
 
 def value(metric, maps=MAPS, rows=ALL):
@@ -55,7 +84,7 @@ def value(metric, maps=MAPS, rows=ALL):
 @every_metric
 def test_the_order_of_the_samples_and_their_repetition_do_not_matter(metric):
     for rows in (np.random.default_rng(1).permutation(COUNT), np.tile(ALL, 3)):
-        assert value(metric, rows=rows) == pytest.approx(value(metric))
+        assert value(metric, rows=rows) == pytest.approx(value(metric), rel=1e-5)
 
 
 @every_metric
@@ -81,7 +110,7 @@ def test_weights_mean_repeated_samples(metric):
     if hasattr(metric, "tau"):
         metric = metric.at_best_tau_of(outcomes)
     expected = value(metric), value(metric, rows=ALL.repeat(counts[1]))
-    assert metric.reduce(outcomes, Weights(counts, ALL)) == pytest.approx(expected)
+    assert metric.reduce(outcomes, Weights(counts, ALL)) == pytest.approx(expected, rel=1e-5)
 
 
 @every_metric

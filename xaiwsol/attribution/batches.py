@@ -1,16 +1,18 @@
 """Explaining a stream of images, at a batch size that fits the memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
 
+from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.engine import Engine
 from xaiwsol.attribution.kinds import Explain, Method, Procedure, Setup
 from xaiwsol.attribution.methods import Cell
-from xaiwsol.attribution.program import record
+from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Readout
 from xaiwsol.attribution.selection import select_cells
 from xaiwsol.errors import InputError
@@ -27,6 +29,7 @@ class BatchMaps(NamedTuple):
     maps: dict[Cell, np.ndarray]
     targets: np.ndarray
     top5: np.ndarray
+    scores: np.ndarray
 
 
 class MapMaker:
@@ -41,17 +44,26 @@ class MapMaker:
         image: Tensor,
         cells: Sequence[Cell],
         readout: Readout | None = None,
+        program: Program | None = None,  # the module's on that image, if it is at hand
     ) -> None:
         self.module, self.image, self.readout = module, image, readout
-        self.program = record(module, image)
+        self.program = program or record(module, image)
         self.layers, self.notes = select_cells(self.program, image, cells)
         procedures = (c.method for c in self.layers if isinstance(c.method, Procedure))
         self.notes += filter(None, (method.remark(module, image) for method in procedures))
         self._engines: dict[object, tuple[Engine[Cell], dict[Cell, Explain]]] = {}
 
-    def batch_size(self, cells: Sequence[Cell] = ()) -> int:
+    @cached_property
+    def hashes(self) -> Mapping[int, str]:
+        """Of the operations up to each value."""
+        return value_hashes(self.program, self.module)
+
+    def with_cells(self, cells: Sequence[Cell]) -> "MapMaker":
+        return MapMaker(self.module, self.image, cells, self.readout, self.program)
+
+    def batch_size(self, cells: Sequence[Cell] | None = None) -> int:
         """The sweeps keep what lies behind the first layer asked for."""
-        cells, shapes = cells or list(self.layers), self.program.shapes
+        cells, shapes = list(self.layers) if cells is None else cells, self.program.shapes
         if any(isinstance(cell.method, Procedure) and cell.method.slow for cell in cells):
             return 1
         behind = self.program.after(self.layers[cell].value for cell in cells)
@@ -88,10 +100,10 @@ class MapMaker:
         self,
         batches: Iterable[T],
         prepare: Callable[[T], tuple[Tensor, Sequence[int] | None]],
-        cells: Sequence[Cell] = (),
+        cells: Sequence[Cell] | None = None,
     ) -> Iterator[tuple[T, BatchMaps]]:
         """`prepare` gives a batch's input and targets. No batch may be larger than the first."""
-        remaining, cells = iter(batches), cells or list(self.layers)
+        remaining, cells = iter(batches), list(self.layers) if cells is None else cells
         if not (first := list(islice(remaining, 2))):
             return
 
@@ -102,7 +114,8 @@ class MapMaker:
             maps = result.maps | {c: run(inputs, result.targets) for c, run in procedures.items()}
             top5 = result.scores.topk(min(5, result.scores.shape[1])).indices
             arrays = {cell: maps[cell].contiguous().cpu().numpy() for cell in cells}
-            return batch, BatchMaps(arrays, result.targets.cpu().numpy(), top5.cpu().numpy())
+            others = (tensor.cpu().numpy() for tensor in (result.targets, top5, result.scores))
+            return batch, BatchMaps(arrays, *others)
 
         with out_of_memory("Use a smaller --batch-size or --input-size."):
             example = exact_inference()(prepare)(first[0])

@@ -6,9 +6,9 @@ from typing import Any
 
 from xaiwsol.arguments import number, numbers
 from xaiwsol.errors import UsageError, unknown
+from xaiwsol.evaluation.metrics import faithfulness, gaze, masks
 from xaiwsol.evaluation.metrics.base import Metric
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
-from xaiwsol.evaluation.metrics.masks import PixelPrecision
 from xaiwsol.evaluation.metrics.pointing import TOLERANCE, Pointing
 from xaiwsol.evaluation.outcomes import TAU_STEP
 
@@ -21,10 +21,23 @@ METRICS: dict[str, Metric] = {
         BoxAccuracy("top1-loc", "Top-1 Loc", "largest", (50,), within=1),
         BoxAccuracy("top5-loc", "Top-5 Loc", "largest", (50,), within=5),
         Pointing("pointing", "Pointing"),
-        PixelPrecision("pxap", "PxAP"),
+        masks.PixelPrecision("pxap", "PxAP"),
+        masks.Energy("energy", "Energy"),
+        masks.SamplePrecision("ap", "AP"),
+        masks.Dice("dice", "Dice"),
+        masks.MeanIou("miou", "mIoU"),
+        masks.PixelAccuracy("pixel-acc", "Pixel accuracy"),
+        faithfulness.Deletion("deletion", "Deletion"),
+        faithfulness.Insertion("insertion", "Insertion"),
+        faithfulness.Road("road", "ROAD"),
+        faithfulness.AverageDrop("average-drop", "Average drop"),
+        faithfulness.Randomization("randomization", "Randomisation"),
+        gaze.ScanpathSaliency("nss", "NSS"),
+        gaze.FixationAuc("auc", "AUC"),
+        gaze.FixationCorrelation("cc", "CC"),
     )
 }
-USUAL = "v1", "v2", "v2.1", "pxap"
+USUAL = "v1", "v2", "v2.1", "pxap", "nss", "auc", "cc"
 FINEST_STEP = 0.0001
 
 
