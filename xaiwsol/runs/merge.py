@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from xaiwsol import messages
@@ -18,6 +19,7 @@ from xaiwsol.runs.compatibility import (
 from xaiwsol.runs.identity import Identity
 from xaiwsol.runs.names import select
 from xaiwsol.runs.store.heatmaps import HeatmapStore, Run
+from xaiwsol.runs.store.results import Results
 from xaiwsol.runs.store.stores import Stores
 from xaiwsol.runs.store.truth import Truth
 from xaiwsol.threads import ordered_map
@@ -63,6 +65,8 @@ def merge(stores: Stores, sources: Sequence[Path], patterns: Sequence[str]) -> l
                     run.set_aside(part)
             for _ in ordered_map(run.copy_part, plan.parts):
                 advance(1)
+    for path in filter(Path.exists, (Stores(folder).results_path for folder in sources)):
+        stores.with_results(partial(Results.take_judgements, other=path))
     unfinished = [plan for plan in plans if plan.missing]
     if damaged := [part for plan in unfinished for part in plan.damaged]:
         raise InputError(

@@ -14,7 +14,7 @@ from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.frame import count_tiny
 from xaiwsol.evaluation.guesses import GUESSES, judge_guesses
 from xaiwsol.evaluation.metrics import METRICS
-from xaiwsol.evaluation.metrics.base import Metric
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric
 from xaiwsol.evaluation.targets import labels_in, only_objects, target_labels
 from xaiwsol.evaluation.trivial import TRIVIAL, trivial_maps
 from xaiwsol.runs.identity import Identity, Origin
@@ -90,7 +90,9 @@ class Scorer:
             raise InputError(f"{self.store.folder.parent} holds the counts, but not the heatmaps.")
         run = self.store.run(result.run)
         done = run.index().entries if result.missing else None
-        return run, [s for s in self.samples(run) if done is None or s.key in done]
+        samples = self.samples(run)
+        known = [sample for sample in samples if sample.size] or samples
+        return run, [sample for sample in known if done is None or sample.key in done]
 
     def result(self, name: str, metrics: Sequence[Metric] = ()) -> Result:
         """The run's result, with the outcomes of these metrics as far as its truth allows."""
@@ -105,7 +107,8 @@ class Scorer:
         return result
 
     def _unjudged(self, result: Result, metrics: Sequence[Metric]) -> list[Metric]:
-        asked = [m for m in metrics if not m.is_always_judged and m.needs not in result.lacks]
+        possible = (m for m in metrics if m.needs not in (*result.lacks, *BY_THE_MODEL))
+        asked = [metric for metric in possible if not metric.is_always_judged]
         return [metric for metric in asked if metric.outcome not in self.results.outcomes(result)]
 
     def _up_to_date(self, run: Run, old: Result | None, metrics: Sequence[Metric]) -> Result:
@@ -131,19 +134,19 @@ class Scorer:
         from xaiwsol.evaluation.judge import Judge  # rescoring does without
 
         planned = self.samples(run)
-        if not any(sample.size for sample in planned):
+        has_truth = any(sample.size for sample in planned)
+        if not has_truth and not any(metric.needs in BY_THE_MODEL for metric in metrics):
             raise NotReadyError(
                 f"{run.name} has no truth. Give it some with `xaiwsol score --annotations PATH`."
             )
-        samples = [sample for sample in planned if sample.size and sample.key in index.entries]
-        objects = [sample for sample in samples if sample.boxes]
-        if not objects or (len(samples) < len(planned) and not self.partial):
+        samples = [s for s in planned if (s.size or not has_truth) and s.key in index.entries]
+        judge = Judge(samples, run.identity.frame)
+        if not (objects := judge.objects) or (len(samples) < len(planned) and not self.partial):
             raise incomplete(run.name, len(samples), len(planned), index.damaged)
 
-        identity, judge = run.identity, Judge(samples, run.identity.frame)
+        identity = run.identity
         top5 = [index.entries[sample.key].top5 for sample in objects]
         guesses = judge_guesses(objects, top5, run.classes(), identity.target, identity.imported)
-        no_masks = {} if judge.has_masks else {"masks": "its truth has no masks"}
         result = Result(
             run.name,
             run.fingerprint(index.rows),  # of the sound parts
@@ -156,7 +159,7 @@ class Scorer:
             top5_accuracy=guesses.top5_accuracy,
             without_objects=len(samples) - len(objects),
             tiny=count_tiny(objects, identity.frame),
-            lacks=no_masks | guesses.lacks,
+            lacks=judge.lacks | guesses.lacks,
             photos=len({sample.image for sample in objects}),
             geometry=judge.cohort.exact,
             trivial_key=judge.cohort.ordered,
@@ -171,9 +174,11 @@ class Scorer:
                 result,
                 run=result.trivial(name),
                 fingerprint="",
-                identity=Identity(identity.frame, "none", name),
+                identity=Identity(
+                    identity.frame, "none" if name == "whole frame" else "minmax", name
+                ),
                 origin=Origin(),
-                lacks=no_masks | dict.fromkeys(GUESSES, "it has no model"),
+                lacks=judge.lacks | dict.fromkeys(GUESSES, "it has no model"),
             )
             self._judge(
                 trivial, judge, trivial_maps(name, len(samples), judge.side), metrics, facts
@@ -192,13 +197,11 @@ class Scorer:
         """Store the outcomes that the result lacks."""
         old = self.results.find(result.run)
         if old and old.fingerprint == result.fingerprint:
-            if not (metrics := self._unjudged(old, metrics)):
-                return old
-            arrays = self.results.arrays(old)
-        else:
-            metrics = [*(m for m in METRICS.values() if m.is_always_judged), *metrics]
-            arrays = dict(facts)
-        arrays |= judge.outcomes(maps, result.identity.framing, metrics)
+            if metrics := self._unjudged(old, metrics):
+                self.results.add(old, judge.outcomes(maps, result.identity.framing, metrics))
+            return old
+        metrics = [*(m for m in METRICS.values() if m.is_always_judged), *metrics]
+        arrays = {**facts, **judge.outcomes(maps, result.identity.framing, metrics)}
         constant = [image.decode() for image in arrays["image"][arrays["constant"]]]
         result = replace(result, constant=len(constant), first_constant=constant[:3])
         self.results.save(result, arrays)

@@ -26,8 +26,7 @@ class StoredMaps(Mapping[str | Key, np.ndarray]):
             keys = [image] if image in self._index.entries else []
         if len(keys) != 1:
             raise KeyError(f"{image} may mean {keys}" if keys else image)
-        ((_, heatmap),) = self._index.maps({keys[0]: None})
-        return heatmap
+        return self._index.map(keys[0])
 
     def __iter__(self) -> Iterator[str | Key]:
         for image, keys in self._keys.items():

@@ -47,6 +47,10 @@ class Index:
     rows: dict[Path, dict[Key, int]]
     damaged: list[Path]
 
+    def map(self, key: Key) -> np.ndarray:
+        part = next(part for part, rows in self.rows.items() if key in rows)
+        return next(read_maps(part, [self.rows[part][key]]))
+
     def maps(self, wanted: Mapping[Key, Any]) -> Iterator[tuple[Any, np.ndarray]]:
         """`(wanted[key], map)` for each wanted sample that has a map, part by part."""
         for part, rows in self.rows.items():
@@ -152,11 +156,6 @@ class Run:
             self._write(truth.file_name, truth.content)
         if self.truth_file != truth.file_name:
             self._describe(self._stored().description, truth.file_name)
-
-    def set_checks(self, checks: Mapping[str, Any]) -> None:
-        now = self._stored()
-        origin = replace(now.origin, checks=checks)
-        self._describe(replace(now.description, origin=origin), now.truth_file)
 
     def learn(self, identity: Identity, origin: Origin) -> None:
         """Record what a command that agrees with the run knows, and the run does not."""

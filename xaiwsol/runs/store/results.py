@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 from xaiwsol.errors import InputError, check_version
 from xaiwsol.evaluation.outcomes import CONTOUR_RULES, Outcomes, tau_grid
 from xaiwsol.runs.identity import Identity, Origin, as_record, from_record
+from xaiwsol.runs.store.judgements import Judgements
 from xaiwsol.threads import ordered_map
 
 FORMAT_VERSION = 1
@@ -69,6 +71,7 @@ class Result:
 class Results:
     def __init__(self, connection: sqlite3.Connection, kept: bool) -> None:
         self._db, self.kept = connection, kept
+        self.judgements = Judgements(connection)
 
     def names(self) -> list[str]:
         return [run for run in self._all_names() if run[:1] != "/"]
@@ -87,6 +90,8 @@ class Results:
         about.setdefault(
             "lacks", {_NEEDS[m]: why for m, why in about.get("unavailable", {}).items()}
         )
+        if "boxes" not in about["lacks"]:
+            about["lacks"]["fixations"] = "its truth has no fixations"
         about["origin"] = from_record(Origin, about["origin"])
         return from_record(Result, about | dict(zip(_COLUMNS, row, strict=False)))
 
@@ -101,23 +106,32 @@ class Results:
                 for hits in outcomes.hit_counts(rule, tau_grid())[1:].tolist()
             ]
             for rule in CONTOUR_RULES
+            if "boxes" not in result.lacks
         }
         checksums = np.array(list(map(_crc, (json.dumps(row), *map("".join, texts.values())))))
-        named = {**arrays, _CHECKSUMS: checksums}
-        blobs = [
-            (result.run, *pair)
-            for pair in zip(named, ordered_map(_pack, named.values()), strict=True)
-        ]
+        blobs = _blobs(result, {**arrays, _CHECKSUMS: checksums})
         curves = [
             (result.run, rule, delta, text)
             for rule, by_delta in texts.items()
             for delta, text in enumerate(by_delta, 1)
         ]
         with self._db:
-            self._db.execute("DELETE FROM runs WHERE run = ?", [result.run])
-            self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row)
-            self._db.executemany("INSERT INTO outcomes VALUES (?, ?, ?)", blobs)
-            self._db.executemany("INSERT INTO curves VALUES (?, ?, ?, ?)", curves)
+            # Outcomes that another process has just stored for the same maps stay.
+            self._db.execute("DELETE FROM runs WHERE run = ? AND fingerprint != ?", row[:2])
+            update = "ON CONFLICT (run) DO UPDATE SET about = excluded.about"
+            self._db.execute(f"INSERT INTO runs VALUES (?, ?, ?, ?, ?) {update}", row)
+            self._db.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", blobs)
+            self._db.executemany("INSERT OR REPLACE INTO curves VALUES (?, ?, ?, ?)", curves)
+
+    def add(self, result: Result, arrays: Mapping[str, np.ndarray]) -> None:
+        """Store further outcomes of a run that is scored."""
+        blobs = _blobs(result, arrays)
+        with _reading(self._db, result, "IMMEDIATE"):
+            self._db.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", blobs)
+
+    def take_judgements(self, other: Path) -> None:
+        with suppress(sqlite3.DatabaseError), closing(_read_only(other)) as connection:
+            self.judgements.copy_from(connection)
 
     def remove(self, result: Result) -> None:
         """Unless another process has scored the run anew."""
@@ -135,6 +149,7 @@ class Results:
 
     def rescue(self, damaged: Path, but: Collection[str]) -> list[str]:
         """Copy what is still sound in a damaged file. Return the runs that are known to be lost."""
+        self.take_judgements(damaged)
         lost = []
         with suppress(sqlite3.DatabaseError), closing(_read_only(damaged)) as connection:
             old = Results(connection, False)
@@ -149,7 +164,8 @@ class Results:
 
     def arrays(self, result: Result) -> dict[str, np.ndarray]:
         arrays = _StoredArrays(self._db, result)
-        return {name: arrays[name] for name in {*arrays, "top", "iou_largest", "iou_all"}}
+        of_boxes = () if "boxes" in result.lacks else ("top", "iou_largest", "iou_all")
+        return {name: arrays[name] for name in {*arrays, *of_boxes}}
 
     def outcomes(self, result: Result) -> Outcomes:
         return _StoredOutcomes(self._db, result)
@@ -170,16 +186,20 @@ class _StoredArrays(Mapping[str, np.ndarray]):
             self._read[name] = arrays[0]
         return self._read[name]
 
-    def __iter__(self) -> Iterator[str]:
+    @cached_property
+    def _names(self) -> list[str]:
         query = "SELECT name FROM outcomes WHERE run = ? AND name != ?"
         with _reading(self._db, self._result):
-            return (name for (name,) in _rows(self._db, query, self._result.run, _CHECKSUMS))
+            return [name for (name,) in _rows(self._db, query, self._result.run, _CHECKSUMS)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
 
     def __contains__(self, name: object) -> bool:
-        return name in list(iter(self))
+        return name in self._names
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return len(self._names)
 
 
 class _StoredOutcomes(Outcomes):
@@ -207,10 +227,12 @@ class _StoredOutcomes(Outcomes):
 
 
 @contextmanager
-def _reading(db: sqlite3.Connection, result: Result | None = None) -> Iterator[None]:
+def _reading(
+    db: sqlite3.Connection, result: Result | None = None, lock: str = ""
+) -> Iterator[None]:
     """One state of the file, in which `result` still stands."""
     with db:
-        db.execute("BEGIN")
+        db.execute(f"BEGIN {lock}")
         query = "SELECT 1 FROM runs WHERE run = ? AND fingerprint = ?"
         if result and not _rows(db, query, result.run, result.fingerprint):
             raise ChangedError(f"{result.run} keeps changing while it is read. Repeat the command.")
@@ -251,6 +273,11 @@ def _unpack(data: bytes) -> np.ndarray:
     except (zlib.error, TypeError) as error:
         raise sqlite3.DataError from error
     return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def _blobs(result: Result, arrays: Mapping[str, np.ndarray]) -> list[tuple[str, str, bytes]]:
+    packed = zip(arrays, ordered_map(_pack, arrays.values()), strict=True)
+    return [(result.run, name, data) for name, data in packed]
 
 
 def _pack(array: np.ndarray) -> bytes:
@@ -300,7 +327,7 @@ def open_results(path: Path, blank: bool = False) -> Iterator[Results]:
                 raise InputError(
                     f"{path} is another program's database. Choose another workspace with -w."
                 )
-            if version == 0:
+            if version == 0 or "judgements" not in tables:  # 0.2.0 had no such table
                 connection.executescript(f"BEGIN IMMEDIATE; {_schema()} COMMIT;")
             connection.execute("PRAGMA foreign_keys = ON")
             yield Results(connection, is_writable(path))
