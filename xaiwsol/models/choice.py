@@ -72,3 +72,10 @@ class ModelChoice:
         else:
             name = path.stem if self.weights and path.is_file() else path.name
         return f"{name}-{part}" if part else name
+
+
+def named_model(model: Any, *options: Any) -> ModelChoice | None:
+    """`ModelChoice.of`, where a command has no model by default."""
+    if model is None and any(map(arguments.listed, options)):
+        raise UsageError("--weights and the other options of a model need --model.")
+    return None if model is None else ModelChoice.of(model, *options)

@@ -12,7 +12,9 @@ from xaiwsol.evaluation.frame import Frame, Normalize
 
 # Runs of 0.2.0 lack these, and there None means unknown.
 _UNRECORDED = "network", "activation", "imports"
-_OF_THE_MODEL = "network", "weights", "preprocessing", "classes", "target", "tree"
+COMPUTING = "network", "weights", "preprocessing", "tree"
+_OF_THE_MODEL = *COMPUTING, "classes", "target"
+SOURCES = "model_spec", "weights_file", "tree_file", "method_specs", "code_times"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Identity:
 
     @property
     def framing(self) -> Frame:
-        return Frame(self.frame, self.normalize)
+        return Frame(self.frame, self.normalize, keeps_zero=self.method != "center")
 
     def differences(self, other: "Identity") -> list[str]:
         """The names of the fields that are known to differ."""
@@ -60,6 +62,10 @@ class Identity:
             return []
         return [name for name in self.differences(other) if name in _OF_THE_MODEL]
 
+    def computes_otherwise(self, other: "Identity") -> list[str]:
+        """The fields that give the two models other outputs for the same photo."""
+        return [name for name in self.model_differences(other) if name in COMPUTING]
+
     def joined(self, other: "Identity") -> "Identity":
         """This identity, with what only the other knows. The two must not differ."""
         known = {name: getattr(self, name) or getattr(other, name) for name in _UNRECORDED}
@@ -75,15 +81,22 @@ class Origin:
     model: str | None = None
     module: str | None = None  # the layer's
     target: str | None = None  # the name of a fixed class
-    checks: Mapping[str, Any] | None = None
+    checks: Mapping[str, Any] | None = None  # of `attribute --check` in 0.2.0
     # Paths on the machine that made it.
     images: str | None = None
     maps: str | None = None
     inputs: list[str] | None = None  # the other files and folders that were read
+    # For `runs/recorded.py`.
+    model_spec: str | None = None
+    weights_file: str | None = None
+    tree_file: str | None = None
+    method_specs: list[str] | None = None
+    code_times: Mapping[str, int] | None = None
 
     def joined(self, other: "Origin") -> "Origin":
         inputs = sorted({*(self.inputs or ()), *(other.inputs or ())})
-        return replace(self, checks=self.checks or other.checks, inputs=inputs or None)
+        newer = {name: getattr(other, name) for name in SOURCES} if other.model_spec else {}
+        return replace(self, checks=self.checks or other.checks, inputs=inputs or None, **newer)
 
 
 def as_record(value: Identity | Origin) -> dict[str, Any]:

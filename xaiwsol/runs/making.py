@@ -83,8 +83,6 @@ def make_runs(
             f"{len(failures):,} of {len(samples):,} samples have no maps; the rest are stored. "
             f"Replace {some(failures)} and repeat the command, or score with --partial."
         )
-    if model and world.is_first:
-        model.check(store, samples, photos)
     world.wait()
     return [plan.description.name for plan in plans]
 

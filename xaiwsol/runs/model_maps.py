@@ -10,7 +10,6 @@ import torch
 
 from xaiwsol import messages
 from xaiwsol.attribution.batches import MapMaker
-from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.kinds import Procedure
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.revisions import revision
@@ -22,7 +21,7 @@ from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.runs.identity import Identity, Origin, classes_hash
 from xaiwsol.runs.resume import Plan, Work
-from xaiwsol.runs.store.heatmaps import Description, HeatmapStore
+from xaiwsol.runs.store.heatmaps import Description
 from xaiwsol.runs.store.parts import Entry
 from xaiwsol.runs.store.writer import PartWriter
 from xaiwsol.threads import batched, ordered_map
@@ -34,8 +33,31 @@ class _Photo(NamedTuple):
     pixels: np.ndarray
 
 
+def model_identity(
+    model: Classifier, maker: MapMaker, known: Identity, tree: str | None
+) -> Identity:
+    return replace(
+        known,
+        network=maker.hashes[maker.program.output],
+        weights=model.weights_hash(),
+        preprocessing=model.preprocessing.record(),
+        classes=classes_hash(model.classes),
+        tree=tree,
+    )
+
+
+def cell_identity(maker: MapMaker, cell: Cell, known: Identity) -> Identity:
+    layer = maker.layers[cell]
+    identity = replace(known, method=cell.name, revision=revision(cell, layer, maker.program))
+    if cell.layer:
+        identity = replace(identity, layer=cell.layer, activation=maker.hashes[layer.value])
+    if isinstance(cell.method, Procedure):
+        identity = replace(identity, code=cell.method.code, imports=cell.method.imports)
+    return identity
+
+
 class ModelMaps:
-    """`tree` is a hash of the maker's readout, and `checked` how many samples to check."""
+    """`tree` is a hash of the maker's readout."""
 
     def __init__(
         self,
@@ -44,41 +66,30 @@ class ModelMaps:
         target: str,
         tree: str | None,
         batch_size: int | None,
-        checked: int | None,
+        sources: Origin,
     ) -> None:
         self.classifier, self.maker = classifier, maker
         is_fixed = target not in ("predicted", "label")
         self.target = classifier.classes.index(target) if is_fixed else target
-        self._tree, self._batch_size, self._checked = tree, batch_size, checked
+        self._tree, self._batch_size, self._sources = tree, batch_size, sources
         self._cell_of: dict[str, Cell] = {}  # by run
         self._class_of: dict[str, int] = {}  # by a sample's subject
 
     def plans(
         self, name: str, samples: Sequence[Sample], identity: Identity, origin: Origin
     ) -> list[Plan]:
-        model, program = self.classifier, self.maker.program
+        model = self.classifier
         for label in sorted({s.subject for s in samples}) if self.target == "label" else ():
             self._class_of[label] = model.class_of_label(label)
         for note in (model.summary(self.maker.image.device), *model.notes, *self.maker.notes):
             messages.note(note)
-        hashes = value_hashes(program, model.module)
         identity = replace(
-            identity,
-            network=hashes[program.output],
-            weights=model.weights_hash(),
-            preprocessing=model.preprocessing.record(),
-            classes=classes_hash(model.classes),
-            target=self.target,
-            tree=self._tree,
+            model_identity(model, self.maker, identity, self._tree), target=self.target
         )
         target = model.classes.name(self.target) if isinstance(self.target, int) else None
-        plans = []
+        origin, plans = origin.joined(self._sources), []
         for cell, layer in self.maker.layers.items():
-            of_cell = replace(identity, method=cell.name, revision=revision(cell, layer, program))
-            if cell.layer:
-                of_cell = replace(of_cell, layer=cell.layer, activation=hashes[layer.value])
-            if isinstance(cell.method, Procedure):
-                of_cell = replace(of_cell, code=cell.method.code, imports=cell.method.imports)
+            of_cell = cell_identity(self.maker, cell, identity)
             made = replace(origin, model=model.name, target=target, module=layer.module)
             self._cell_of[run := f"{name}/{cell}"] = cell
             plans.append(Plan(Description(run, of_cell, made, model.classes), 4 * layer.positions))
@@ -117,16 +128,6 @@ class ModelMaps:
                         fail(item, f"The model gives NaN for {image}. Check its weights.")
                 advance(len(batch))
         return failures
-
-    def check(
-        self, store: HeatmapStore, samples: Sequence[Sample], photos: Mapping[str, Path]
-    ) -> None:
-        if self._checked:
-            from xaiwsol.runs.checks import check_runs  # SciPy is slow to import
-
-            runs = {cell: store.run(name) for name, cell in self._cell_of.items()}
-            paths = {sample.key: photos[sample.image] for sample in samples[: self._checked]}
-            check_runs(runs, self.maker, self.classifier.preprocessing, paths)
 
     def _load(self, item: Work, path: Path) -> _Photo | Exception:
         preprocessing = self.classifier.preprocessing

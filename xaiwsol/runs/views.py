@@ -15,6 +15,7 @@ from xaiwsol.errors import InputError, some
 from xaiwsol.evaluation.frame import as_levels
 from xaiwsol.evaluation.outcomes import on_grid, tau_grid
 from xaiwsol.runs.comparison import Line
+from xaiwsol.runs.photos import lies_on_stored_pixels, photo_files
 from xaiwsol.runs.scorer import Scorer
 from xaiwsol.runs.store.heatmaps import Run
 
@@ -52,23 +53,13 @@ def views(
 ) -> list[View]:
     from xaiwsol.evaluation.contours import contour_boxes  # a page of counts needs no numba
 
-    if not photos and not run.origin.images:
-        raise InputError(
-            f"{run.name} was imported without its photos. Name their folder with --images."
-        )
-    photos = photos or Path(str(run.origin.images))
-    files = images.pair([sample.image for sample in samples], photos)
-    if missing := [sample.image for sample in samples if sample.image not in files]:
-        raise InputError(
-            f"The photos were expected in {photos}, which lacks {some(missing, 1)}. Name their "
-            "folder with --images."
-        )
+    files = photo_files(run, samples, photos)
     frame = run.identity.framing
     maps = dict(run.index().maps({sample.key: sample.key for sample in samples}))
     shown = []
     for sample in samples:
         photo = _photo(files[sample.image], (run.identity.preprocessing or {}).get("tones"))
-        if sample.size == photo.size[::-1] != photo.size:  # an import on the stored pixels
+        if lies_on_stored_pixels(run, sample, files[sample.image]):
             photo = images.header(files[sample.image]).turn.back.picture(photo)
         heatmap = frame.heatmap(maps[sample.key])
         levels = as_levels(heatmap)
