@@ -5,6 +5,7 @@ import pytest
 
 from tests.faults.processes import assert_same_maps, parts, stored
 from tests.samples import MODEL, overridden, write_metadata, write_study
+from xaiwsol.evaluation.metrics.faithfulness import Deletion, Perturbation
 
 ATTRIBUTE = f"attribute photos --annotations metadata {MODEL} --name b --layer 3"
 
@@ -19,7 +20,7 @@ def snapshot():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
-def test_shards_and_whole_runs_are_joined(xaiwsol, attribute):
+def test_shards_and_whole_runs_are_joined(xaiwsol, attribute, monkeypatch):
     attribute("-w whole")
     attribute("--limit 1")
     xaiwsol("score")
@@ -32,7 +33,11 @@ def test_shards_and_whole_runs_are_joined(xaiwsol, attribute):
     scores = (xaiwsol.json("score", "b", "--curves", "-w", w) for w in ("workspace", "whole"))
     for found, expected in zip(*scores, strict=True):
         assert found["deltas"] == expected["deltas"] and found["images"] == 8
-    assert xaiwsol.json("runs")[0]["origin"]["checks"]["images"] == 2
+    xaiwsol("merge", "few", "-w", "copy")
+    with monkeypatch.context() as patch:
+        patch.delattr(Deletion, "effect")  # what was judged in a source is not judged again
+        patch.delattr(Perturbation, "effect")
+        assert xaiwsol.json("score", "b/gbp/3", "--metric", "deletion", "-w", "copy")
     before = snapshot()
     xaiwsol("merge", 0, 1, 2, "whole", "workspace")
     assert snapshot() == before

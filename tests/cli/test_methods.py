@@ -48,9 +48,9 @@ def test_the_checks_expose_a_map_that_ignores_the_model(xaiwsol, attribute):
     Path("mine.py").write_text(MINE)
     attribute("mine.py:brightness,deeplift", "--layer", 1)
     xaiwsol("score")
-    attribute("mine.py:brightness,deeplift", "--layer", 1, "--check", 4)
-    blind, real = xaiwsol.json("report")
-    assert blind["check_similarity_when_randomised"] == pytest.approx(1)
-    assert real["check_similarity_when_randomised"] < 0.5 and real["check_images"] == 4
-    assert real["check_deletion"] != real["check_random_deletion"] == blind["check_random_deletion"]
-    assert "Is it still an explanation?" in xaiwsol("report").stdout
+    checked = attribute("mine.py:brightness,deeplift", "--layer", 1, "--check", 4)
+    assert "Randomisation" in checked.stderr and checked.stdout == "b/brightness\nb/deeplift/1\n"
+    Path("mine.py").unlink()  # all is stored
+    blind, real = xaiwsol.json("report", "--metric", "randomization", "--limit", 4)
+    assert blind["value"] == blind["center"] == pytest.approx(1)
+    assert real["value"] < 0.5 and real["images"] == 4 and real["beats_trivial"]

@@ -58,6 +58,7 @@ class Command:
 
 def _main(words, folder, logs, limit, part_seconds):
     from xaiwsol.cli.main import run
+    from xaiwsol.runs import probing
     from xaiwsol.runs.store import writer
     from xaiwsol.training import epochs
 
@@ -67,7 +68,7 @@ def _main(words, folder, logs, limit, part_seconds):
     for stream in (1, 2):
         os.dup2(os.open(logs / str(stream), os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    writer.PART_SECONDS = epochs.SAVE_SECONDS = part_seconds
+    writer.PART_SECONDS = epochs.SAVE_SECONDS = probing.SAVE_SECONDS = part_seconds
     if limit:
         limit()
     sys.argv[1:] = words

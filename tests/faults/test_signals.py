@@ -3,7 +3,9 @@
 import os
 import shutil
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -139,3 +141,17 @@ def test_no_worker_outlives_bovw_training(number):
         assert time.monotonic() < deadline
         time.sleep(0.1)
     assert not Path("m.bovw").exists()
+
+
+def test_a_killed_score_keeps_what_it_has_judged(xaiwsol):
+    def judged():
+        with closing(sqlite3.connect("workspace/results.db", timeout=60)) as db:
+            return db.execute("SELECT count(*) FROM judgements").fetchone()[0]
+
+    for workspace in ("workspace", "whole"):
+        xaiwsol(*f"attribute photos {MODEL} --method gradcam --layer 3 -w {workspace}".split())
+    words = "score --metric deletion,road --batch-size 1"
+    xaiwsol(*words.split(), "--limit", 1)
+    Command(words).until(lambda: judged() > 20).kill()
+    assert 20 < judged() < 120
+    assert xaiwsol.json(*words.split()) == xaiwsol.json(*words.split(), "-w", "whole")

@@ -80,7 +80,7 @@ def test_nodes_share_the_photos_and_a_bad_one_stops_neither(xaiwsol, nodes, devi
     codes, outputs, errors = nodes(*[f"{words} --overwrite --check 3"] * 2)
     assert codes == [0, 0] and outputs == (names, ""), errors
     assert_same_maps(stored(), expected)
-    assert xaiwsol.json("runs")[0]["origin"]["checks"]["images"] == 3
+    assert "Deletion" in errors[0] and "Deletion" not in errors[1]
 
 
 @pytest.mark.parametrize("device", ["cpu"])
