@@ -1,20 +1,24 @@
 """The chosen runs under the chosen metrics, beside the trivial baselines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from functools import partial
 
-from xaiwsol.errors import InputError, UsageError
+import numpy as np
+
+from xaiwsol.errors import UsageError
 from xaiwsol.evaluation.intervals import Difference, Interval
 from xaiwsol.evaluation.metrics import not_applicable
-from xaiwsol.evaluation.metrics.base import Metric, Score
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric, Score, Thresholded
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.evaluation.outcomes import Outcomes
 from xaiwsol.evaluation.trivial import TRIVIAL
+from xaiwsol.runs.faithfulness import Probing, as_results, stored_rows, why_not
+from xaiwsol.runs.held_out import HeldOut
 from xaiwsol.runs.names import cell_of, group_of, select
 from xaiwsol.runs.scorer import NotReadyError, Scorer
-from xaiwsol.runs.store.results import Result
+from xaiwsol.runs.store.results import ChangedError, Result
 
 
 @dataclass(frozen=True)
@@ -23,23 +27,28 @@ class Query:
     metrics: Sequence[Metric]
     tau_from: Sequence[str] = ()
     usual: int = 0  # where the user named no metric: each run takes so many of those it can give
+    probing: Probing | None = None
+    # Whether it is enough that each run gives some metric, and some run each metric.
+    as_far_as_possible: bool = False
 
     def __post_init__(self) -> None:
-        of_boxes = [metric for metric in self.metrics if isinstance(metric, BoxAccuracy)]
-        if self.tau_from and not of_boxes:
+        with_tau = [metric for metric in self.metrics if isinstance(metric, Thresholded)]
+        if self.tau_from and not with_tau:
             raise not_applicable("--tau-from", [metric.name for metric in self.metrics])
-        if self.tau_from and of_boxes[0].tau is not None:
+        if self.tau_from and with_tau[0].tau is not None:
             raise UsageError("Give --tau or --tau-from, not both.")
 
 
 @dataclass(eq=False)
 class Line:
-    """One run under one metric. `add_intervals` fills in what follows `tau_from`."""
+    """One run under one metric. `add_intervals` fills in what follows `whole`."""
 
     result: Result
     metric: Metric
     score: Score
+    outcomes: Callable[[], Outcomes]  # read anew, so that no run's arrays stay in memory
     tau_from: Result | None = None
+    whole: "Line | None" = None  # if this is only a part of its samples
     interval: Interval | None = None
     difference: Difference | None = None  # from the reference, if that is in its block
     significant: bool | None = None
@@ -96,7 +105,9 @@ class Line:
 
     @property
     def tau_choice(self) -> str | None:
-        if not isinstance(self.metric, BoxAccuracy):
+        if self.whole:
+            return self.whole.tau_choice
+        if not isinstance(self.metric, Thresholded):
             return None
         return "from a run" if self.tau_from else "best" if self.metric.tau is None else "fixed"
 
@@ -116,10 +127,16 @@ class Comparison:
     lines: list[Line] = field(default_factory=list)
     trivial: list[Line] = field(default_factory=list)  # each at its own best τ
     left_out: list[str] = field(default_factory=list)  # why a run that was asked for has no line
+    by: str | None = None  # what `parts` are: "class", "size" or "group"
+    parts: dict[str, "Comparison"] = field(default_factory=dict)
+    resampled: str | None = None  # "photos" or "groups", once it has intervals
 
     def trivial_for(self, line: Line) -> list[Line]:
-        names = set(map(line.result.trivial, TRIVIAL))
+        names = set(map(line.result.trivial, line.metric.trivial))
         return [t for t in self.trivial if t.result.run in names and t.block == line.block]
+
+    def trivial_of(self, lines: Sequence[Line]) -> list[Line]:
+        return list(dict.fromkeys(other for line in lines for other in self.trivial_for(line)))
 
     def blocks(self) -> list[list[Line]]:
         """The lines that can be compared with each other."""
@@ -132,58 +149,106 @@ class Comparison:
 def compare(scorer: Scorer, query: Query, reference: str | None = None) -> Comparison:
     """Score the runs. The `reference` is among them, and must be ready."""
     held_out = select(query.tau_from, scorer.names) if query.tau_from else []
-    sources = [scorer.result(name) for name in held_out]
+    with_tau = [metric for metric in query.metrics if isinstance(metric, Thresholded)]
+    at_best = [replace(metric, tau=None) for metric in with_tau]  # as trivial baselines are
+    sources = HeldOut(query.tau_from, [scorer.result(name, at_best) for name in held_out])
     names = select(query.runs, scorer.names)
     if not query.runs:  # the validation runs are not what is asked about
         names = [name for name in names if name not in held_out] or names
-    comparison = Comparison(reference)
+    comparison, results = Comparison(reference), []
     for name in dict.fromkeys(filter(None, [*names, reference])):
         try:
-            result = scorer.result(name, query.metrics)
+            results.append(scorer.result(name, [*query.metrics, *at_best]))
         except NotReadyError as error:
             if name == reference:
                 raise
             comparison.left_out.append(str(error))
-            continue
-        outcomes = scorer.results.outcomes(result)
-        possible = [metric for metric in query.metrics if metric.needs not in result.lacks]
-        for metric in possible[: query.usual] if query.usual else query.metrics:
-            if reason := result.lacks.get(metric.needs):
-                comparison.left_out.append(f"{name} has no {metric.name}: {reason}.")
-                continue
-            source = None
-            if sources and isinstance(metric, BoxAccuracy):
-                source = _source_for(result, sources, metric)
-                metric = metric.at_best_tau_of(scorer.results.outcomes(source))
-            comparison.lines.append(Line(result, metric, metric.score(outcomes), source))
+    chosen = _choose_metrics(scorer, results, query, comparison.left_out)
+    # Any fault of --tau-from comes before the costly work.
+    held_out_of = {
+        (result.run, metric.name): sources.source_for(result, metric)
+        for result, metrics in chosen
+        for metric in metrics
+        if held_out and metric in with_tau
+    }
+    if query.probing:
+        _probe(scorer, chosen, query.probing)
 
-    asked = {metric.name: metric for metric in query.metrics}
-    shared: dict[str, Outcomes] = {}  # the metrics read the same arrays
-    for line in {(x.result.trivial_key, x.block): x for x in comparison.lines}.values():
-        metric = asked[line.metric.name]
-        metric = replace(metric, tau=None) if isinstance(metric, BoxAccuracy) else metric
-        for trivial in filter(None, map(scorer.results.find, map(line.result.trivial, TRIVIAL))):
-            if metric.needs not in trivial.lacks:
-                outcomes = shared.setdefault(trivial.run, scorer.results.outcomes(trivial))
-                comparison.trivial.append(Line(trivial, metric, metric.score(outcomes)))
+    trivial: dict[object, Line] = {}
+    for result, metrics in chosen:
+        for metric in metrics:
+            if query.probing and metric.needs in BY_THE_MODEL:
+                line, *others = _probed_lines(scorer, result, metric, query.probing)
+            else:
+                line = _line(scorer, result, metric, held_out_of.get((result.run, metric.name)))
+                others = _trivial_lines(scorer, line, trivial)
+            comparison.lines.append(line)
+            trivial = {(other.result.run, other.block): other for other in others} | trivial
+    order = {name: place for place, name in enumerate([*TRIVIAL, "random patches"])}
+    comparison.trivial = sorted(
+        trivial.values(), key=lambda x: order[str(x.result.identity.method)]
+    )
     return comparison
 
 
-def _source_for(result: Result, sources: Sequence[Result], metric: Metric) -> Result:
-    """The held-out run whose τ the result takes."""
+def _choose_metrics(
+    scorer: Scorer, results: Sequence[Result], query: Query, left_out: list[str]
+) -> list[tuple[Result, list[Metric]]]:
+    """Those that each run can give. Why it cannot give others is added to `left_out`."""
+    chosen, lacking = [], []
+    for result in results:
+        possible: list[Metric] = []
+        for metric in query.metrics:
+            reason = result.lacks.get(metric.needs)
+            if query.probing and metric.needs in BY_THE_MODEL:
+                reason = why_not(scorer, result, metric, query.probing)
+            if reason:
+                lacking.append((possible, metric, f"{result.run} has no {metric.name}: {reason}."))
+            else:
+                possible.append(metric)
+        chosen.append((result, possible[: query.usual or None]))
+    given = {metric for _, metrics in chosen for metric in metrics}
+    for possible, metric, cause in lacking:
+        is_of_the_truth = query.as_far_as_possible and metric.needs not in BY_THE_MODEL
+        if not (possible and (query.usual or (is_of_the_truth and metric in given))):
+            left_out.append(cause)
+    return chosen
 
-    def differing_parts(source: Result) -> int:
-        return sum(a != b for a, b in zip_longest(source.run.split("/"), result.run.split("/")))
 
-    cell = cell_of(result.run, result.identity)
-    twins = [s for s in sources if len(sources) == 1 or cell_of(s.run, s.identity) == cell]
-    if not twins and result.identity.imported:  # such as study/val/mine for study/test/mine
-        twins = [source for source in sources if differing_parts(source) == 1]
-    if len(twins) != 1:
-        raise InputError(
-            f"--tau-from names {len(twins)} runs with the method and layer of {result.run}. It "
-            "needs one."
-        )
-    if reason := twins[0].lacks.get(metric.needs):
-        raise InputError(f"{twins[0].run} has no {metric.name}: {reason}.")
-    return twins[0]
+def _line(scorer: Scorer, result: Result, metric: Metric, source: Result | None = None) -> Line:
+    if source and isinstance(metric, Thresholded):
+        metric = metric.at_best_tau_of(scorer.results.outcomes(source))
+    read = partial(scorer.results.outcomes, result)
+    return Line(result, metric, metric.score(read()), read, source)
+
+
+def _trivial_lines(scorer: Scorer, line: Line, known: Collection[object]) -> list[Line]:
+    metric = replace(line.metric, tau=None) if isinstance(line.metric, Thresholded) else line.metric
+    names = (name for name in map(line.result.trivial, TRIVIAL) if (name, line.block) not in known)
+    results = filter(None, map(scorer.results.find, names))
+    return [_line(scorer, result, metric) for result in results if metric.needs not in result.lacks]
+
+
+def _probe(scorer: Scorer, chosen: Sequence[tuple[Result, list[Metric]]], probing: Probing) -> None:
+    """A model that the user names is held against the runs, even if all is stored."""
+    asked = []
+    for result, metrics in chosen:
+        costly = [metric for metric in metrics if metric.needs in BY_THE_MODEL]
+        if not probing.names_a_model or result.run not in scorer.with_maps:
+            count = probing.count(result)
+            costly = [m for m in costly if stored_rows(scorer, result, m, count) is None]
+        if costly:
+            asked.append((result, costly))
+    if asked:
+        from xaiwsol.runs.probing import probe_runs  # only this needs torch
+
+        probe_runs(scorer, asked, probing)
+
+
+def _probed_lines(scorer: Scorer, result: Result, metric: Metric, probing: Probing) -> list[Line]:
+    if (rows := stored_rows(scorer, result, metric, probing.count(result))) is None:
+        raise ChangedError(f"{result.run} is being judged by another command. Repeat this one.")
+    return [
+        Line(of_map, metric, metric.score(outcomes), partial(outcomes.part, np.arange(len(rows))))
+        for of_map, outcomes in as_results(result, metric, rows)
+    ]

@@ -48,7 +48,9 @@ def gather_examples(
     explored = [line for line in best if line.score.deltas][:_EXPLORED]
     explored += [line for line in comparison.trivial if line.score.deltas]
     causes: dict[str, None] = {}
-    shown = list(dict.fromkeys(line.name for line in best))[:_GALLERIES]
+    results = filter(None, map(scorer.results.find, {line.name for line in best}))
+    with_boxes = {result.run for result in results if "boxes" not in result.lacks}
+    shown = list(dict.fromkeys(line.name for line in best if line.name in with_boxes))[:_GALLERIES]
     galleries = [_gallery(scorer, name, photos, causes) for name in shown]
     for cause in causes:
         messages.note(f"No pictures: {cause}")

@@ -8,6 +8,7 @@ import numpy as np
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.metrics import choose_metrics
 from xaiwsol.evaluation.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE, on_grid
+from xaiwsol.runs.breakdown import SIZES, class_names
 from xaiwsol.runs.comparison import Line
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.scorer import Scorer
@@ -21,14 +22,15 @@ VERDICTS = {
     WRONG_PLACE: "wrong_place",
     CONSTANT: "constant",
 }
-_SIZES = {"under 5 %": 0, "5 to 20 %": 0.05, "20 to 50 %": 0.2, "over 50 %": 0.5}
 
 
 def verdicts(scorer: Scorer, name: str, delta: int = 50) -> tuple[Line, np.ndarray, np.ndarray]:
     """A run's V1 at one δ, and at its best τ each sample's IoU and verdict."""
     (metric,), result = choose_metrics(["v1"], delta), scorer.result(name)
+    if reason := result.lacks.get("boxes"):
+        raise InputError(f"{name} has no boxes to miss: {reason}.")
     outcomes = scorer.results.outcomes(result)
-    line = Line(result, metric, metric.score(outcomes))
+    line = Line(result, metric, metric.score(outcomes), lambda: outcomes)
     tau = np.array([on_grid(line.score.deltas[0].tau)])
     iou = outcomes.at("iou_largest", tau)[0].astype(int)
     miss = np.where(outcomes.constant(), CONSTANT, outcomes.at("fit", tau)[0] % WHOLE_FRAME)
@@ -41,16 +43,13 @@ def find_misses(
     """The runs' lines, and records of all samples, by size, by class and by image."""
     line, iou, verdict = verdicts(scorer, select_one(run, scorer.names), delta)
     lines, outcomes = [line], scorer.results.outcomes(line.result)
-    size = np.digitize(outcomes["area"], list(_SIZES.values())) - 1
+    size = np.digitize(outcomes["area"], list(SIZES.values())) - 1
     labels, label_of = np.unique(outcomes["label"], return_inverse=True)
-    titles = [text.decode() or "(none or several)" for text in labels]
-    if line.name in scorer.with_maps and (classes := scorer.store.run(line.name).classes()):
-        titles = [classes.name(k[0]) if len(k := classes.meanings(t)) == 1 else t for t in titles]
-    by_class = _breakdown("class", titles, label_of, verdict)
+    by_class = _breakdown("class", class_names(scorer, line.name, labels), label_of, verdict)
     images = [image.decode() for image in outcomes["image"]]
     records = [
         *_breakdown("all", ["all"], np.zeros_like(size), verdict),
-        *_breakdown("size", list(_SIZES), size, verdict),
+        *_breakdown("size", list(SIZES), size, verdict),
         *sorted(by_class, key=lambda r: (-r["images"] * (100 - r["hit"]), r["hit"])),
         *({"by": "constant", "name": images[row]} for row in np.flatnonzero(outcomes.constant())),
     ]

@@ -4,28 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xaiwsol.evaluation.intervals import Difference, holm
+from xaiwsol.data.groups import Groups
+from xaiwsol.evaluation.intervals import Difference, Resamples, holm
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.evaluation.outcomes import WHOLE_FRAME, on_grid
 from xaiwsol.runs.comparison import Comparison, Line
-from xaiwsol.runs.store.results import Results
 
 
-def add_intervals(comparison: Comparison, results: Results) -> None:
-    for lines in comparison.blocks():
-        _add_to_block(comparison, lines, results)
-    others = (line for line in comparison.lines if line.name != comparison.reference)
-    p_values = {line: line.difference.p_value() for line in others if line.difference}
-    for line, significant in zip(p_values, holm(list(p_values.values())), strict=True):
-        line.significant = significant
+def add_intervals(comparison: Comparison, groups: Groups | None) -> None:
+    """With `groups`, these are resampled whole, except within one of them."""
+    for part in (comparison, *comparison.parts.values()):
+        is_one_group = part is not comparison and comparison.by == "group"
+        part.resampled = "groups" if groups and not is_one_group else "photos"
+        for lines in part.blocks():
+            _add_to_block(part, lines, None if is_one_group else groups)
+    # The parts are a family of their own, so that asking for them changes no other mark.
+    for family in (comparison.lines, [x for p in comparison.parts.values() for x in p.lines]):
+        others = (line for line in family if line.name != comparison.reference)
+        p_values = {line: line.difference.p_value() for line in others if line.difference}
+        for line, significant in zip(p_values, holm(list(p_values.values())), strict=True):
+            line.significant = significant
 
 
-def _add_to_block(comparison: Comparison, lines: Sequence[Line], results: Results) -> None:
-    resamples = lines[0].metric.resamples(results.outcomes(lines[0].result))
-    trivial = dict.fromkeys(other for line in lines for other in comparison.trivial_for(line))
+def _add_to_block(comparison: Comparison, lines: Sequence[Line], groups: Groups | None) -> None:
+    first = lines[0]
+    images = first.outcomes().paired_images(first.metric.counts_empty_images)
+    resamples = Resamples(groups.of(images) if groups else images)
+    if resamples.photos == 1 and not first.metric.is_share:
+        return  # one value tells nothing of the spread
     estimates = {}
-    for line in (*lines, *trivial):
-        outcomes = results.outcomes(line.result)  # anew, so that no run's arrays stay in memory
+    for line in (*lines, *comparison.trivial_of(lines)):
+        outcomes = line.outcomes()
         estimates[line] = line.metric.estimate(outcomes, line.score.value, resamples)
         line.interval = estimates[line].interval()
         if isinstance(line.metric, BoxAccuracy) and not line.is_trivial:
