@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import groupby
 
 from xaiwsol.messages import printable
-from xaiwsol.report.table import Styled, Table
+from xaiwsol.report.table import BOLD, Styled, Table
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -21,6 +22,8 @@ _LATEX = {
     "×": r"$\times$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
     "–": "--",
 }
 
@@ -32,9 +35,7 @@ def _markdown_text(text: str) -> str:
 def as_markdown(tables: Sequence[Table]) -> str:
     def cell(entry: Styled) -> str:
         text = _markdown_text(entry.text)
-        return (f"**{text}**" if entry.tone in ("gain", "loss") else text) + _markdown_text(
-            entry.marks
-        )
+        return (f"**{text}**" if entry.tone in BOLD else text) + _markdown_text(entry.marks)
 
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
@@ -64,37 +65,51 @@ def as_latex(tables: Sequence[Table]) -> str:
     def cell(entry: Styled, is_number: bool) -> str:
         text = _latex_text(entry.text)
         text = text.replace("-", "$-$") if is_number and entry.text != "–" else text
-        text = f"\\textbf{{{text}}}" if entry.tone in ("gain", "loss") else text
+        text = f"\\textbf{{{text}}}" if entry.tone in BOLD else text
         return text + (
             f"\\rlap{{\\textsuperscript{{{_latex_text(entry.marks)}}}}}" if entry.marks else ""
         )
 
-    def title(text: str) -> str:
-        lines = [_latex_text(line) for line in text.split("\n")]
-        return lines[0] if len(lines) == 1 else "\\shortstack[r]{" + r"\\".join(lines) + "}"
-
-    parts = ["% Needs \\usepackage{booktabs}"]
+    parts = ["% Needs \\usepackage{booktabs}. With graphicx, a wide table shrinks to the line."]
     for table in tables:
-        alignment = "l" * table.labels + r"r@{\hspace{1.8em}}" * (len(table.header) - table.labels)
+        numbers = len(table.header) - table.labels
         rows = [
-            " & ".join(cell(entry, c >= table.labels) for c, entry in enumerate(row)) + r" \\"
-            for row in table.rows
+            "\\midrule\n" * (number in table.rules)
+            + " & ".join(cell(entry, c >= table.labels) for c, entry in enumerate(row))
+            + r" \\"
+            for number, row in enumerate(table.rows)
         ]
         caption = " ".join(map(_latex_text, [f"{table.title}.", *table.notes]))
         parts += [
             r"\begin{table}[htbp]",
-            r"\centering\small",
+            r"\centering\small\providecommand{\resizebox}[3]{#3}",
             f"\\caption{{{caption}}}",
-            f"\\begin{{tabular}}{{{alignment}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\begin{tabular}{" + "l" * table.labels + r"r@{\hspace{1.8em}}" * numbers + "}",
             r"\toprule",
-            " & ".join(map(title, table.header)) + r" \\",
+            *_latex_header(table),
             r"\midrule",
             *rows,
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
     return "\n".join(parts) + "\n"
+
+
+def _latex_header(table: Table) -> list[str]:
+    def stacked(lines: list[str]) -> str:
+        return lines[0] if len(lines) == 1 else "\\shortstack[r]{" + r"\\".join(lines) + "}"
+
+    titles = [list(map(_latex_text, title.split("\n"))) for title in table.header]
+    if not table.has_groups:
+        return [" & ".join(map(stacked, titles)) + r" \\"]
+    groups, rules, last = [""] * table.labels, "", table.labels
+    for name, columns in groupby(lines[0] for lines in titles[table.labels :]):
+        first, last = last + 1, last + len(list(columns))
+        groups.append(f"\\multicolumn{{{last - first + 1}}}{{c}}{{{name}}}")
+        rules += f"\\cmidrule(lr){{{first}-{last}}}"
+    return [" & ".join(groups) + r" \\", rules, " & ".join(t[-1] for t in titles) + r" \\"]
 
 
 def as_html(tables: Sequence[Table], sortable: bool = False) -> str:

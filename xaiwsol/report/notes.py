@@ -1,12 +1,12 @@
 """The words below a table, which say what its scores are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from xaiwsol.data.samples import FRAME
 from xaiwsol.evaluation.frame import tiny_note
-from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Thresholded
 from xaiwsol.runs.comparison import Line
 from xaiwsol.runs.names import cell_of, group_of
 
@@ -20,26 +20,34 @@ def shown_id(image: str) -> str:
     return PurePosixPath(image).name if re.match(r"/|[A-Za-z]:/", image) else image
 
 
-def notes(lines: Sequence[Line]) -> list[str]:
-    """What the scores are, and how each group of runs was made."""
-    texts: list[str | None] = [f"{line.title}: {line.metric.description}." for line in lines]
-    texts += [*map(tau_note, lines), *map(_run_note, lines), *map(_constant_note, lines)]
+def notes(lines: Sequence[Line], name: Callable[..., str] = lambda ours, *_: ours) -> list[str]:
+    """What the scores are, and how each group of runs was made. `name` replaces names."""
+    texts: list[str | None] = []
+    is_mixed = not all(line.metric.is_percentage for line in lines)
+    for line in lines:
+        title = line.title.replace(line.metric.title, name(line.metric.title, line.metric.name))
+        unit = " in %" * (is_mixed and line.metric.is_percentage)
+        lower = "; lower is better" * (not line.metric.higher_is_better)
+        texts.append(f"{title}{unit}: {line.metric.description}{lower}.")
+    texts += [*map(tau_note, lines), *(_run_note(line, name) for line in lines)]
+    texts += map(_constant_note, lines)
     texts += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
     return list(dict.fromkeys(filter(None, texts)))
 
 
 def tau_note(line: Line) -> str | None:
-    if not isinstance(line.metric, BoxAccuracy):
+    if not isinstance(line.metric, Thresholded):
         return None
+    each = " for each δ" * bool(line.score.deltas)
     if line.tau_from:
         source, identity = line.tau_from.run, line.tau_from.identity
         if identity.method and cell_of(source, identity) == line.cell:
             source = group_of(source, identity)
         same = " (the same images, so not held out)" * (line.tau_from.cohort == line.result.cohort)
-        return f"τ: for each δ, the best of {source}{same}."
+        return f"τ:{each and f'{each},'} the best of {source}{same}."
     if line.metric.tau is not None:
         return f"τ: fixed at {line.metric.tau:g}."
-    return f"τ: best for each δ on these images, in steps of {line.metric.tau_step:g}."
+    return f"τ: best{each} on these images, in steps of {line.metric.tau_step:g}."
 
 
 def _constant_note(line: Line) -> str | None:
@@ -53,15 +61,17 @@ def _constant_note(line: Line) -> str | None:
     )
 
 
-def _run_note(line: Line) -> str:
+def _run_note(line: Line, name: Callable[..., str]) -> str:
     result, identity = line.result, line.result.identity
     facts = [line.extent(result.images)]
     if result.missing:
         facts = [f"only {result.images:,} of {result.images + result.missing:,} {line.unit}"]
     if result.without_objects:
-        facts.append(f"and {result.without_objects:,} with no object, left out of the box metrics")
+        of_boxes = "object, left out of the box metrics"
+        lacking = "fixation, left out" if "boxes" in result.lacks else of_boxes
+        facts.append(f"and {result.without_objects:,} with no {lacking}")
     if line.model:
-        facts += [line.model, f"target: {line.target}"]
+        facts += [name(line.model), f"target: {line.target}"]
     elif identity.imported:
         rule = "scored as given" if identity.normalize == "none" else "min-max normalised"
         facts += ["imported", rule]
@@ -69,4 +79,5 @@ def _run_note(line: Line) -> str:
         facts.append(f"frame {identity.frame}")
     if result.top1_accuracy is not None:
         facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
-    return f"{line.group}: {', '.join(facts)}."
+    which = ", for the metrics that run the model" * (line.metric.needs in BY_THE_MODEL)
+    return f"{name(line.group)}{which}: {', '.join(facts)}."

@@ -16,11 +16,12 @@ from xaiwsol.report.pictures import FOUND, TRUTH, blended
 from xaiwsol.report.table import Table
 from xaiwsol.runs.comparison import Comparison, Line
 from xaiwsol.runs.examples import Counts, Gallery
-from xaiwsol.runs.identity import as_record
+from xaiwsol.runs.identity import SOURCES, as_record
 from xaiwsol.runs.views import View
 
 _THUMBNAIL = 176
-_PRIVATE = "images", "maps", "inputs", "photos"  # a published page must not tell the author's paths
+# A published page must not tell the author's paths.
+_PRIVATE = "images", "maps", "inputs", "photos", *SOURCES
 
 
 def _thumbnail(view: View) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-Tone = Literal["plain", "gain", "loss", "faint"]
+Tone = Literal["plain", "gain", "loss", "best", "faint"]
+BOLD = "gain", "loss", "best"
 
 
 class Styled(NamedTuple):
@@ -23,3 +24,5 @@ class Table:
     ) -> None:
         self.title, self.header, self.notes, self.labels = title, header, list(notes), labels
         self.rows = [[Styled(x) if isinstance(x, str) else x for x in row] for row in rows]
+        self.rules: set[int] = set()  # the rows with a line above them
+        self.has_groups = False  # whether columns with the same first line share it

@@ -12,7 +12,7 @@ from rich.text import Text
 from xaiwsol.messages import printable
 from xaiwsol.report.table import Table
 
-_STYLES = {"plain": "", "gain": "green", "loss": "red", "faint": "dim"}
+_STYLES = {"plain": "", "gain": "green", "loss": "red", "best": "bold", "faint": "dim"}
 _GAP = 2
 _LEAST_LABEL_WIDTH = 18
 
@@ -61,6 +61,6 @@ def _rich(table: Table, columns: list[int]) -> RichTable:
         rich.add_column(Text("\n".join(header)), overflow="fold", no_wrap=column >= table.labels)
         pairs = zip(body, cells, strict=True)
         texts.append([Text(text + cell.marks, _STYLES[cell.tone]) for text, cell in pairs])
-    for row in zip(*texts, strict=True):
-        rich.add_row(*row)
+    for number, row in enumerate(zip(*texts, strict=True), 1):
+        rich.add_row(*row, end_section=number in table.rules)
     return rich
