@@ -41,7 +41,7 @@ def python(*words):
 
 
 def xaiwsol(workspace, *words):
-    return python("-m", "xaiwsol", "-w", workspace, *words)
+    return python("-m", "xaiwsol", *(() if "-w" in words else ("-w", workspace)), *words)
 
 
 class Cost(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -102,3 +102,15 @@ def schedule(option: str, value: Several) -> tuple[float, float]:
     if len(ends) not in (1, 2) or min(ends) < 0:
         raise UsageError(f"{option} takes a number from 0, or START:END, such as 0:5.")
     return ends[0], ends[-1]
+
+
+def renamings(values: Mapping[str, str] | Several) -> dict[str, str]:
+    """From a dict, or from texts of OLD=NEW."""
+    if isinstance(values, Mapping):
+        return {str(old): str(new) for old, new in values.items()}
+    renamed: dict[str, str] = {}
+    for text in names(values, None):
+        old, sign, new = text.partition("=")
+        if not sign or renamed.setdefault(old.strip(), new.strip()) != new.strip():
+            raise UsageError(f"--rename takes OLD=NEW, once for each name, and not {text}.")
+    return renamed

@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -18,6 +19,9 @@ from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.attribution.staleness import Watch
 from xaiwsol.data.images import upright_rgb
 from xaiwsol.errors import UsageError, some
+from xaiwsol.evaluation.metrics import choose_metrics
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL
+from xaiwsol.evaluation.outcomes import Outcomes
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import check_input_size
 from xaiwsol.models.devices import choose_device, placed
@@ -25,6 +29,8 @@ from xaiwsol.models.loading import load_in_place
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from xaiwsol.report.measured import Scores
 
 _PLOTTED = 8
 
@@ -99,11 +105,7 @@ class Explainer:
         Floats are the model's input, already normalised: [images ×] channels × height × width.
         Paths, Pillow images and 8-bit arrays of height × width × 3 are photos.
         """
-        is_array = isinstance(images, Tensor | np.ndarray)
-        if isinstance(images, str | PathLike | Image.Image) or (is_array and images.ndim < 4):
-            images = [images]
-        if not len(images := images if is_array else list(images)):
-            raise UsageError("There are no images.")
+        images = _several(images)
         targets = self._targets(target, len(images))
         first = self._input(images[:1])
         old, maker = self._maker, self._maker_for(first)
@@ -131,6 +133,36 @@ class Explainer:
         heatmaps.names = list(map(self._classes.name if self._classes else str, heatmaps.targets))
         heatmaps._photos = [photo for start in sorted(photos) for photo in photos[start]]
         return heatmaps
+
+    @torch.inference_mode(False)
+    def score(
+        self, images: Any, target: Several = None, *, metric: Several = "deletion,insertion"
+    ) -> dict[str, "Scores"]:
+        """Explain the images, and judge each cell's maps by metrics that run the model.
+
+        >>> explain = xaiwsol.Explainer(model, "gradcam", 3)
+        >>> explain.score(["a.png", "b.png"], metric="road")["gradcam/3"]["road"].images
+        2
+        """
+        from xaiwsol.attribution.probing import Probe, judge_maps
+        from xaiwsol.report.measured import Measured, Scores
+
+        metrics = choose_metrics(arguments.names(metric))
+        for other in (metric for metric in metrics if metric.needs not in BY_THE_MODEL):
+            raise UsageError(f"{other.name} needs the truth. Use `xaiwsol.score`.")
+        heatmaps = self(images := _several(images), target)
+        maker, scores = cast(MapMaker, self._maker), {}
+
+        def image(row: int) -> np.ndarray:
+            return self._input(images[row : row + 1])[0].to("cpu", maker.image.dtype).numpy()
+
+        probes = [Probe(partial(image, n), int(k), n) for n, k in enumerate(heatmaps.targets)]
+        rows = np.arange(len(probes))
+        for cell in maker.layers:
+            values = judge_maps(maker, cell, probes, heatmaps[str(cell)], metrics, self._batch_size)
+            outcomes = Outcomes({"image": rows, **values})
+            scores[str(cell)] = Scores((m.name, Measured.of(m, outcomes)) for m in metrics)
+        return scores
 
     def _maker_for(self, image: Tensor) -> MapMaker:
         is_stale = self._watch and self._watch.has_changed()
@@ -192,6 +224,15 @@ class Explainer:
         if self._preprocessing and len(self._preprocessing.mean) == len(image):
             return pixels * self._preprocessing.std + self._preprocessing.mean
         return pixels.copy()
+
+
+def _several(images: Any) -> Any:
+    is_array = isinstance(images, Tensor | np.ndarray)
+    if isinstance(images, str | PathLike | Image.Image) or (is_array and images.ndim < 4):
+        images = [images]
+    if not len(images := images if is_array else list(images)):
+        raise UsageError("There are no images.")
+    return images
 
 
 def _as_photo(pixels: np.ndarray) -> Image.Image:

@@ -3,7 +3,7 @@
 Each imports what it needs late, so that rescoring starts without torch, numba or matplotlib.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,16 +12,20 @@ from xaiwsol.arguments import PathName, Several, existing, listed, names, whole
 from xaiwsol.data.samples import FRAME
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.evaluation.frame import RULES
-from xaiwsol.evaluation.metrics import TOLERANCE, USUAL, choose_metrics
+from xaiwsol.evaluation.metrics import TOLERANCE, USUAL, choose_metrics, not_applicable
+from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.evaluation.outcomes import TAU_STEP
 from xaiwsol.evaluation.trivial import TRIVIAL_METHODS
 from xaiwsol.files import write_text
-from xaiwsol.models.choice import DEFAULT_MODEL, ModelChoice
+from xaiwsol.models.choice import DEFAULT_MODEL, ModelChoice, named_model
 from xaiwsol.plugins import code_file
 from xaiwsol.report.output import FORMATS, Output, RunNames, check_format, complete
+from xaiwsol.report.parts import part_tables
 from xaiwsol.report.scores import runs_table, score_records, score_tables
+from xaiwsol.runs.breakdown import broken_down, by_and_groups
 from xaiwsol.runs.comparison import Comparison, Query, compare
+from xaiwsol.runs.faithfulness import Probing
 from xaiwsol.runs.listing import list_runs, remove_runs
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.outputs import check_figure, check_outputs
@@ -49,6 +53,7 @@ class Workspace:
     def __init__(self, folder: PathName | None = None) -> None:
         self._stores = Stores(folder)
         self.folder = self._stores.folder
+        self._live: dict[str, tuple[ModelChoice, list[Any]]] = {}  # what made each run
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.folder)!r})"
@@ -98,6 +103,7 @@ class Workspace:
         """
         from xaiwsol.distributed import joined
         from xaiwsol.runs.making import make_runs
+        from xaiwsol.runs.recorded import sources_of
         from xaiwsol.runs.resume import origin_of
         from xaiwsol.runs.sources import Source
         from xaiwsol.runs.truth import annotations_of
@@ -106,7 +112,7 @@ class Workspace:
         choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
         trivial = [m for m in names(method) if m in TRIVIAL_METHODS]
         methods = [m for m in listed(method) if m not in trivial]
-        tree, shard, check = existing(tree), arguments.shard(shard), whole("--check", check)
+        tree_path, shard, check = existing(tree), arguments.shard(shard), whole("--check", check)
         batch_size = whole("--batch-size", batch_size)
         if check and shard[1] > 1:
             raise UsageError("--check needs the whole run. Add it once the shards are done.")
@@ -116,25 +122,20 @@ class Workspace:
         like_run = self._stores.one_run(like) if like else None
         side = arguments.frame_side(frame)
         source = Source(existing(images), truth, like_run, side, whole("--limit", limit))
-        inputs = [*choice.files, tree, *map(code_file, names(method))]
+        inputs = [*choice.files, tree_path, *map(code_file, names(method))]
 
         def load_model() -> Any:
-            from xaiwsol.attribution.batches import MapMaker
             from xaiwsol.attribution.methods import choose_cells
             from xaiwsol.models.devices import choose_device
             from xaiwsol.models.loading import load_classifier
-            from xaiwsol.nbdt.inference import TreeHead
-            from xaiwsol.nbdt.trees import load_tree
+            from xaiwsol.run_models import load_maker
             from xaiwsol.runs.model_maps import ModelMaps
 
             cells, place = choose_cells(methods, names(layer)), choose_device(device, world)
             classifier = load_classifier(choice)
-            hierarchy = load_tree(Path(tree), classifier) if tree else None
-            readout = TreeHead(hierarchy).to(place) if hierarchy else None
-            blank = classifier.preprocessing.blank().to(place)
-            maker = MapMaker(classifier.module.to(place), blank, cells, readout)
-            digest = hierarchy.digest() if hierarchy else None
-            return ModelMaps(classifier, maker, str(target), digest, batch_size, check)
+            maker, digest = load_maker(classifier, cells, tree_path, place)
+            sources = sources_of(choice, tree_path, [m for m in methods if not callable(m)])
+            return ModelMaps(classifier, maker, str(target), digest, batch_size, sources)
 
         with joined() as world:
             made = make_runs(
@@ -149,6 +150,11 @@ class Workspace:
                 shard,
                 world,
             )
+        self._live |= dict.fromkeys(made, (choice, methods))
+        if check and world.is_first:
+            options = {"limit": check, "device": device, "batch_size": batch_size}
+            checks = self.score(made[len(trivial) :], metric="deletion,randomization", **options)
+            messages.note(str(checks))
         return RunNames(made)
 
     def import_heatmaps(
@@ -206,6 +212,20 @@ class Workspace:
         tau_from: Several = (),
         tolerance: float = TOLERANCE,
         partial: bool = False,
+        limit: int | None = None,
+        by: str | None = None,
+        groups: PathName | None = None,
+        model: Any = None,
+        weights: PathName | None = None,
+        classes: PathName | Sequence[str] | None = None,
+        input_size: Several = None,
+        mean: Several = (),
+        std: Several = (),
+        tones: Several = None,
+        target: int | str | None = None,
+        images: PathName | None = None,
+        device: Any = None,
+        batch_size: int | None = None,
         annotations: PathName | None = None,
         labels: PathName | None = None,
         split: str | None = None,
@@ -222,7 +242,15 @@ class Workspace:
         [('v2', 6)]
         """
         metrics = choose_metrics(names(metric) or USUAL, delta, tau_step, tau, tolerance)
-        query = Query(names(runs, None), metrics, names(tau_from, None), len(USUAL) * (not metric))
+        choice = named_model(model, weights, classes, input_size, mean, std, tones)
+        probing = self._probing(metrics, choice, limit, target, images, device, batch_size)
+        usual = 0 if listed(metric) else len(USUAL)
+        query = Query(names(runs, None), metrics, names(tau_from, None), usual, probing)
+        by, grouping = by_and_groups(by, groups)
+        if images and not probing:
+            raise not_applicable("--images", [m.name for m in metrics])
+        if grouping and by != "group":
+            raise UsageError("`score` gives no intervals, so --groups needs --by group.")
         format = check_format(format or ("json" if curves else "table"))
         if curves and format not in ("json", "csv"):
             raise UsageError("--curves needs --format json or --format csv.")
@@ -233,7 +261,11 @@ class Workspace:
 
             truth: Any = annotations_of(annotations, labels, split, mask_values)
             give_truth(self._stores, query.runs, truth, overwrite)
-        comparison = with_scorer(self._stores, partial, lambda scorer: compare(scorer, query))
+
+        def job(scorer: Scorer) -> Comparison:
+            return broken_down(scorer, compare(scorer, query), by, grouping)
+
+        comparison = with_scorer(self._stores, partial, job)
         output = Output(score_records(comparison, curves), score_tables(comparison), format)
         return complete(output, comparison.left_out)
 
@@ -248,11 +280,26 @@ class Workspace:
         tau_from: Several = (),
         tolerance: float = TOLERANCE,
         partial: bool = False,
+        limit: int | None = None,
+        by: str | None = None,
+        groups: PathName | None = None,
+        model: Any = None,
+        weights: PathName | None = None,
+        classes: PathName | Sequence[str] | None = None,
+        input_size: Several = None,
+        mean: Several = (),
+        std: Several = (),
+        tones: Several = None,
+        target: int | str | None = None,
+        images: PathName | None = None,
+        device: Any = None,
+        batch_size: int | None = None,
         baseline: str | None = None,
         by_dataset: bool = False,
+        intervals: bool = False,
+        rename: Mapping[str, str] | Several = (),
         format: str | None = None,
         output: PathName | None = None,
-        images: PathName | None = None,
     ) -> Output:
         """Compare runs, with intervals, the trivial baselines, and differences from `baseline`.
 
@@ -262,23 +309,40 @@ class Workspace:
         >>> [record["difference"] for record in table.records()][-1]
         0.0
         """
-        from xaiwsol.report.differences import dataset_tables, report_tables
+        from xaiwsol.report.differences import report_tables
+        from xaiwsol.report.paper import paper_table
         from xaiwsol.runs.uncertainty import add_intervals
 
-        usual = ["v2.1"] if listed(delta) or tau is not None or tau_from else ["pxap", "v2.1"]
+        usual = (
+            ["v2.1"] if listed(delta) or tau is not None or tau_from else ["pxap", "v2.1", "nss"]
+        )
         metrics = choose_metrics(names(metric) or usual, delta, tau_step, tau, tolerance)
-        query = Query(names(runs, None), metrics, names(tau_from, None), int(not metric))
+        choice = named_model(model, weights, classes, input_size, mean, std, tones)
+        probing = self._probing(metrics, choice, limit, target, images, device, batch_size)
+        asked = names(runs, None), metrics, names(tau_from, None)
+        query = Query(*asked, int(not listed(metric)), probing, as_far_as_possible=by_dataset)
+        by, grouping = by_and_groups(by, groups)
+        if ((renamed := arguments.renamings(rename)) or intervals) and not by_dataset:
+            raise UsageError("--rename and --intervals are for the table of --by-dataset.")
         path, photos = arguments.path(output), existing(images, "folder")
         by_suffix = _BY_SUFFIX.get(path.suffix.lower() if path else "", "table")
         format = arguments.one_of("format", format or by_suffix, [*FORMATS, "html"])
-        if photos and format != "html":
-            raise UsageError("--images is for the pictures of --format html.")
-        check_outputs(self._stores, [path])
+        if photos and format != "html" and not probing:
+            raise UsageError("--images is for --format html, and for metrics that run the model.")
+        check_outputs(
+            self._stores, [path], [arguments.path(groups), *(choice.files if choice else ())]
+        )
 
         def job(scorer: Scorer) -> tuple[Comparison, Output]:
             comparison = compare(scorer, query, baseline and select_one(baseline, scorer.names))
-            add_intervals(comparison, scorer.results)
-            tables = (dataset_tables if by_dataset else report_tables)(comparison)
+            add_intervals(broken_down(scorer, comparison, by, grouping), grouping)
+            is_paper = by_dataset and comparison.lines
+            tables = (
+                [paper_table(comparison, intervals, renamed)]
+                if is_paper
+                else report_tables(comparison)
+            )
+            tables += part_tables(comparison)
             result = Output(score_records(comparison), tables, format)
             if format == "html":
                 from xaiwsol.report.page import render_page
@@ -436,6 +500,35 @@ class Workspace:
         draw_demo(self._stores, report.records())
         messages.note(f"The picture is {self.folder / PICTURE}.")
         return report
+
+    def _probing(
+        self,
+        metrics: Sequence[Metric],
+        choice: ModelChoice | None,
+        limit: int | None,
+        target: int | str | None,
+        images: PathName | None,
+        device: Any,
+        batch_size: int | None,
+    ) -> Probing | None:
+        """From the options of the metrics that run a model, if one is asked for."""
+        given = {"model": choice, "limit": limit, "device": device, "batch-size": batch_size}
+        if target is not None and not choice:
+            raise UsageError("--target needs --model. A run with its own model has its own target.")
+        if not any(metric.needs in BY_THE_MODEL for metric in metrics):
+            for option in (name for name, value in given.items() if value is not None):
+                raise not_applicable(f"--{option}", [metric.name for metric in metrics])
+            return None
+
+        def load(runs: Any) -> Any:
+            from xaiwsol.models.devices import choose_device
+            from xaiwsol.run_models import ModelFinder
+
+            return ModelFinder(choice, self._live, choose_device(device)).models(runs)
+
+        counts = whole("--limit", limit), whole("--batch-size", batch_size)
+        asked = None if target is None else str(target)
+        return Probing(load, bool(choice), *counts, existing(images, "folder"), asked)
 
 
 def _boxes(scorer: Scorer, query: Query) -> Comparison:

@@ -90,13 +90,7 @@ format = choice("--format", FORMATS, "How to write the results.", "table")
 tones = text(
     "--tones", "BLACK,WHITE", "The range of the photos' values.  [default: what each file tells]"
 )
-model = together(
-    text(
-        "--model",
-        "SPEC",
-        "A timm name, torchvision:NAME, file.py:function, or finetune's DIR or DIR/epoch-N.",
-        default=DEFAULT_MODEL,
-    ),
+_of_a_model = together(
     path("--weights", "A checkpoint to load into the model, or FILE:PART for one set of weights."),
     path("--classes", "The names of the model's classes, one on each line."),
     text("--input-size", "N|WxH", "[default: the model's own]"),
@@ -104,6 +98,9 @@ model = together(
     several("--std", "R", "Likewise, the deviation."),
     tones,
 )
+_SPECS = "A timm name, torchvision:NAME, file.py:function, or finetune's DIR or DIR/epoch-N."
+model = together(text("--model", "SPEC", _SPECS, default=DEFAULT_MODEL), _of_a_model)
+batch_size = count("--batch-size", "[default: fitted to the memory]")
 frame = count("--frame", "The side of the frame in which maps and truth meet.", default=224)
 moved_photos = path("--images", "Where the photos are, if they have moved.")
 device = text("--device", "D", "cpu, cuda, cuda:N or mps.  [default: cuda, if there is one]")
@@ -118,7 +115,7 @@ thresholds = together(
 )
 tau = together(
     text("--tau", "T", "Score at this τ, not at the best.", type=float),
-    option("--tau-from", "Take τ from these runs, by method and layer.", type=RUN, multiple=True),
+    option("--tau-from", "Take τ from these, by model, method and layer.", type=RUN, multiple=True),
 )
 
 
@@ -149,4 +146,17 @@ def scoring(usual: str) -> Decorator:
         tau,
         text("--tolerance", "N", "For pointing, in the photo's pixels.", type=float, default=15),
         partial,
+        choice("--by", ["class", "size", "group"], "Also give a score for each."),
+        path(
+            "--groups", "A table of image,group, such as patients. Intervals resample them whole."
+        ),
+        count("--limit", "Take the first N samples for the metrics that run the model."),
+        text("--model", "SPEC", "For those metrics, where a run does not bring its own."),
+        _of_a_model,
+        text(
+            "--target", "predicted|label|CLASS", "What such a run explains.  [default: predicted]"
+        ),
+        moved_photos,
+        device,
+        batch_size,
     )

@@ -26,11 +26,9 @@ from xaiwsol.cli.twins import command
 @options.name
 @count("--limit", "Keep the first N images.")
 @options.device
-@count("--batch-size", "[default: fitted to the memory]")
+@options.batch_size
 @text("--shard", "I/N", "Do every Nth sample, from the Ith. I counts from 0.")
-@count(
-    "--check", "On N samples, check that maps depend on the weights and mark pixels that matter."
-)
+@count("--check", "Then score deletion and randomization, on N samples.")
 @options.frame
 @flag("--overwrite", "Replace runs of the same names.")
 def attribute() -> None:

@@ -16,7 +16,7 @@ _plotted = options.together(
 
 
 @command("Workspace.score")
-@options.scoring("v1, v2 and v2.1, and pxap for masks")
+@options.scoring("v1, v2 and v2.1, with pxap for masks; nss, auc and cc for fixations")
 @options.annotations("Truth for runs that lack it.")
 @flag("--overwrite", "Let --annotations replace the runs' truth.")
 @flag("--curves", "Add the hits at each τ, in JSON or CSV.")
@@ -25,17 +25,18 @@ def score() -> None:
     """Score runs against their truth.
 
     RUN is a name, a prefix of whole parts, or a glob; the default is every run. Heatmaps are read
-    once; any further metric, δ or τ comes from the stored counts.
+    once for a metric; any other δ or τ comes from the stored counts.
     """
 
 
 @command("Workspace.report")
-@options.scoring("v2.1, or pxap for masks")
+@options.scoring("v2.1; pxap for masks; nss for fixations")
 @text("--baseline", "RUN", "Show differences from this run.", type=RUN)
-@flag("--by-dataset", "One table, with methods as rows and data sets as columns.")
+@flag("--by-dataset", "One table for a paper: methods by data sets and metrics.")
+@flag("--intervals", "Add the intervals to that table.")
+@text("--rename", "OLD=NEW", "Replace a name in that table. It may be repeated.", multiple=True)
 @choice("--format", [*options.FORMATS, "html"], "[default: by the file's extension, else table]")
 @path("-o --output", "Write to this file.")
-@options.moved_photos
 def report() -> None:
     """Compare runs, with intervals and the trivial baselines."""
 
