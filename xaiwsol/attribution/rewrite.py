@@ -76,3 +76,23 @@ def reuse_memory(program: Program, keep: set[int]) -> Program:
             step = replace(step, function=getattr(torch.ops.aten, f"{step.name}_"))
         steps.append(step)
     return replace(program, steps=steps)
+
+
+def with_onednn(program: Program) -> Program:
+    """On one thread, torch would give small batches' 1×1 convolutions to a far slower routine."""
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return program
+    steps = []
+    for step in program.steps:
+        if step.name == "conv2d" and _is_fixed(step) and len(program.shapes[step.inputs[0]]) == 4:
+            weight, padding = step.arguments["weight"], step.arguments["padding"]
+            if weight.is_cpu and weight.dtype == torch.float32 and not isinstance(padding, str):
+                step = replace(step, function=_onednn_convolution)
+        steps.append(step)
+    return replace(program, steps=steps)
+
+
+def _onednn_convolution(
+    input: Tensor, weight: Tensor, bias: Tensor | None, **geometry: Any
+) -> Tensor:
+    return torch.mkldnn_convolution(input, weight, bias, **geometry)
