@@ -29,10 +29,15 @@ def timed(function, *arguments, **options):
 
 def show(job, count, ours, theirs, peer):
     (value, seconds), (expected, slower) = ours, theirs
+    assert np.allclose(value, expected, atol=0.2), (value, expected)
     print(
         f"{job}: {seconds / count:.2f} s an image, {peer} {slower / seconds:.1f}× as long; "
         f"scores {np.round(value, 2)} and {np.round(expected, 2)}"
     )
+
+
+def framed(maps):
+    return np.stack([Frame().heatmap(raw) for raw in maps["gradcam-relu/4"]])
 
 
 def models():
@@ -45,14 +50,19 @@ def models():
 
     def road():
         maps = explain(x)
-        framed = np.stack([Frame().heatmap(raw) for raw in maps["gradcam-relu/4"]])
         targets = [ClassifierOutputSoftmaxTarget(target) for target in maps.targets]
-        return 100 * ROADCombined([20, 40, 60, 80])(x.contiguous(), framed, targets, model).mean()
+        return (
+            100
+            * ROADCombined([20, 40, 60, 80])(x.contiguous(), framed(maps), targets, model).mean()
+        )
 
     def curves(batch_size):
         hooked = timm.create_model("resnet50.tv_in1k", pretrained=True).eval()
         softmax = partial(torch.softmax, dim=-1)
-        metric = DeletionInsertionMetric(GradCAM(hooked, "layer4"), softmax, batch_size=batch_size)
+        extractor = GradCAM(hooked, "layer4")
+        ranked = iter(framed(explain(x)))  # it makes its own map, and then ranks by ours
+        extractor.fuse_cams = lambda _: torch.tensor(next(ranked))[None]
+        metric = DeletionInsertionMetric(extractor, softmax, batch_size=batch_size)
         _, seconds = timed(lambda: [metric.update(image[None].contiguous()) for image in x])
         return [100 * area for area in metric.summary().values()], seconds
 
