@@ -1,6 +1,5 @@
 """What holds for every metric, and what a new one gets without further code."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +29,6 @@ MAPS = np.array([0.3 * mask + cv2.resize(RANDOM.random((5, 5)), mask.shape) for 
 ALL = np.arange(COUNT)
 
 
-@dataclass(frozen=True)
 class Offset(Metric):
     """The example of docs/architecture.md."""
 
@@ -110,7 +108,9 @@ def test_weights_mean_repeated_samples(metric):
     if hasattr(metric, "tau"):
         metric = metric.at_best_tau_of(outcomes)
     expected = value(metric), value(metric, rows=ALL.repeat(counts[1]))
-    assert metric.reduce(outcomes, Weights(counts, ALL)) == pytest.approx(expected, rel=1e-5)
+    assert metric.reduce(outcomes, Weights(counts, ALL, counts.sum(1))) == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 @every_metric

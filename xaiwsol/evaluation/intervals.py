@@ -96,7 +96,8 @@ class Resamples:
             drawn = random.integers(0, count, (len(rows), count))
             drawn += count * np.arange(len(rows))[:, None]
             times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-            rows[:] = times[:, photo_of]
+            rows[:] = times if count == len(images) else times[:, photo_of]
+        self.totals = self.counts.sum(1, dtype=np.uint32)
 
 
 class Weights(NamedTuple):
@@ -104,10 +105,11 @@ class Weights(NamedTuple):
 
     counts: np.ndarray
     samples: np.ndarray  # which one each column weighs
+    totals: np.ndarray  # of each row
 
     @classmethod
     def unit(cls, count: int) -> "Weights":
-        return cls(np.ones((1, count), np.uint8), np.arange(count))
+        return cls(np.ones((1, count), np.uint8), np.arange(count), np.array([count]))
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         """From samples × … to rows × …"""
@@ -120,7 +122,7 @@ class Weights(NamedTuple):
         return sums.reshape(len(sums), *values.shape[1:])
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        return (self.sum(values).T / self.counts.sum(1, dtype=np.uint32)).T
+        return (self.sum(values).T / self.totals).T
 
 
 def holm(p_values: Sequence[float]) -> list[bool]:

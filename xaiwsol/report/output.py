@@ -11,7 +11,6 @@ from xaiwsol.errors import InputError
 from xaiwsol.report.markup import MARKUPS, as_html
 from xaiwsol.report.records import Record, as_csv
 from xaiwsol.report.table import Table
-from xaiwsol.report.terminal import print_tables
 
 FORMATS = "table", "json", "csv", *MARKUPS
 
@@ -43,6 +42,8 @@ class Output:
             lines = (json.dumps(record, allow_nan=False) for record in self.rows)
             return "[\n" + ",\n".join(lines) + "\n]\n"
         if format == "table":
+            from xaiwsol.report.terminal import print_tables  # rich is slow to import
+
             print_tables(self.tables, text := io.StringIO())
             return text.getvalue()
         return as_csv(self.rows) if format == "csv" else MARKUPS[format](self.tables)

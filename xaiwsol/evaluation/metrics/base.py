@@ -102,7 +102,8 @@ class Metric:
         return Resamples(outcomes.paired_images(self.counts_empty_images))
 
     def estimate(self, outcomes: Outcomes, value: float, resamples: Resamples) -> Estimate:
-        weights = Weights(resamples.counts, outcomes.paired_order(self.counts_empty_images))
+        order = outcomes.paired_order(self.counts_empty_images)
+        weights = Weights(resamples.counts, order, resamples.totals)
         resampled, optimism = self.resample(outcomes, weights)
         return Estimate(value, resampled, optimism, resamples.photos, self.is_share, self.bounds)
 

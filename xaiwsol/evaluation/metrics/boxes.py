@@ -41,8 +41,10 @@ class BoxAccuracy(Thresholded):
         grid, images = tau_grid(self.tau_step), outcomes.count()
         curves, parts = outcomes.hit_counts(self.contours, grid, self.within), []
         for delta, taus in self._candidates().items():
-            if (on_curve := np.isin(grid, taus)).any():
-                counts = curves[delta, on_curve]
+            if self.tau is None:
+                counts = curves[delta]
+            elif taus in grid:
+                counts = curves[delta, grid == taus]
             else:
                 counts = outcomes.hit_counts(self.contours, taus, self.within)[delta]
             hits, tau = int(counts.max()), round(float(taus[counts.argmax()]), 10)
@@ -75,7 +77,9 @@ class BoxAccuracy(Thresholded):
         iou = outcomes.at(f"iou_{self.contours}", taus)
         if self.within:
             iou *= outcomes["rank"] < self.within
-        return [_contenders(iou[np.isin(taus, among)] >= d) for d, among in candidates.items()]
+        if self.tau is None:
+            return [_contenders(iou >= delta) for delta in candidates]
+        return [iou[taus == tau] >= delta for delta, tau in candidates.items()]
 
 
 def _contours(heatmap: FramedMap) -> tuple[Any, ...]:

@@ -1,6 +1,5 @@
 """Does the map mark what the model relies on? These metrics run the model, and need no truth."""
 
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -21,14 +20,12 @@ class Probabilities(NamedTuple):
     pixels: int  # in the input
 
 
-@dataclass(frozen=True)
 class ModelMetric(Metric):
     """Its judgements are costly, so each is stored as it comes, and `--limit` applies."""
 
     needs, trivial = "model", ("center", "random patches")
 
 
-@dataclass(frozen=True)
 class Perturbation(ModelMetric):
     """It changes the input by the map, and judges what becomes of the target's probability."""
 
@@ -42,7 +39,6 @@ class Perturbation(ModelMetric):
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
 class Deletion(Perturbation):
     """The area under the probability, while the map's highest pixels are removed."""
 
@@ -56,7 +52,6 @@ class Deletion(Perturbation):
         return float(np.trapezoid([intact, *perturbed, blank], _steps(pixels) / pixels))
 
 
-@dataclass(frozen=True)
 class Insertion(Perturbation):
     """The area under the probability, while the map's highest pixels are restored."""
 
@@ -70,7 +65,6 @@ class Insertion(Perturbation):
         return float(np.trapezoid([blank, *perturbed, intact], _steps(pixels) / pixels))
 
 
-@dataclass(frozen=True)
 class Road(Perturbation):
     """Half the gap in probability between filling in the map's lowest pixels and its highest."""
 
@@ -90,7 +84,6 @@ class Road(Perturbation):
         return float(without_least - without_most) / 2
 
 
-@dataclass(frozen=True)
 class AverageDrop(Perturbation):
     """The share of the probability that is lost when the input is multiplied by the map."""
 
@@ -104,7 +97,6 @@ class AverageDrop(Perturbation):
         return float(1 - perturbed / intact) if perturbed < intact else 0.0
 
 
-@dataclass(frozen=True)
 class Randomization(ModelMetric):
     """The rank correlation with the map from shuffled weights."""
 

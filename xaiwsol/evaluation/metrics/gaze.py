@@ -1,6 +1,5 @@
 """Does the map mark where people look? As pysaliency defines these (Kümmerer et al. 2018)."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import cast
 
@@ -12,7 +11,6 @@ from xaiwsol.evaluation.metrics.base import Metric
 _BLUR = 1 / 32  # of the frame
 
 
-@dataclass(frozen=True)
 class ScanpathSaliency(Metric):
     """The mean of the standardised map at the fixations."""
 
@@ -23,7 +21,6 @@ class ScanpathSaliency(Metric):
         return heatmap.once(_standardised)[y, x].mean()
 
 
-@dataclass(frozen=True)
 class FixationAuc(Metric):
     """The chance that a fixated pixel outranks any pixel."""
 
@@ -36,7 +33,6 @@ class FixationAuc(Metric):
         return (below + not_above).mean() / (2 * len(ordered))
 
 
-@dataclass(frozen=True)
 class FixationCorrelation(Metric):
     """The map's correlation with the blurred fixations."""
 

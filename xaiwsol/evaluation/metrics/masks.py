@@ -14,7 +14,7 @@ from xaiwsol.evaluation.outcomes import TAU_STEP, Outcomes, tau_grid
 
 FINE_STEP = 0.001
 # The lower edges of the bins in which pixels are counted. Both grids' own floats are among them.
-PIXEL_EDGES = np.unique(np.concatenate([tau_grid(), tau_grid(FINE_STEP), [1]]))
+PIXEL_EDGES = np.array(sorted({*tau_grid().tolist(), *tau_grid(FINE_STEP).tolist(), 1}))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ class SamplePrecision(Metric):
         return _average_precision(at_or_above(heatmap.once(_binned, truth), self.tau_step))
 
 
-@dataclass(frozen=True)
 class Dice(Thresholded):
     """Each image's overlap of its mask and the map from τ up."""
 
@@ -97,7 +96,6 @@ class Dice(Thresholded):
         return kept, float(np.mean(by_tau.max(1) - kept)) if self.tau is None else 0
 
 
-@dataclass(frozen=True)
 class PixelAccuracy(Metric):
     """The share of all pixels that are right, where the object is the map above its mean."""
 
@@ -115,7 +113,6 @@ class PixelAccuracy(Metric):
         return 100 * counts.trace(axis1=1, axis2=2) / np.maximum(counts.sum((1, 2)), 1)
 
 
-@dataclass(frozen=True)
 class MeanIou(PixelAccuracy):
     """The mean IoU of object and background over all pixels, with the map cut at its mean."""
 
@@ -125,7 +122,6 @@ class MeanIou(PixelAccuracy):
         return 100 * (right / np.maximum(counts.sum(1) + counts.sum(2) - right, 1)).mean(1)
 
 
-@dataclass(frozen=True)
 class Energy(Metric):
     """The share of the map's positive part that lies on the mask, or else in the boxes."""
 
