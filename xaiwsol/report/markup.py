@@ -83,7 +83,7 @@ def as_latex(tables: Sequence[Table]) -> str:
         parts += [
             r"\begin{table}[htbp]",
             r"\centering\small\providecommand{\resizebox}[3]{#3}",
-            f"\\caption{{{caption}}}",
+            f"\\caption{{{caption}}}\\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             r"\begin{tabular}{" + "l" * table.labels + r"r@{\hspace{1.8em}}" * numbers + "}",
             r"\toprule",

@@ -29,7 +29,12 @@ def notes(lines: Sequence[Line], name: Callable[..., str] = lambda ours, *_: our
         unit = " in %" * (is_mixed and line.metric.is_percentage)
         lower = "; lower is better" * (not line.metric.higher_is_better)
         texts.append(f"{title}{unit}: {line.metric.description}{lower}.")
-    texts += [*map(tau_note, lines), *(_run_note(line, name) for line in lines)]
+    # The tables count the samples of the metrics that run the model.
+    whole = {(x.name, x.model) for x in lines if x.metric.needs not in BY_THE_MODEL}
+    told = (
+        x for x in lines if x.metric.needs not in BY_THE_MODEL or (x.name, x.model) not in whole
+    )
+    texts += [*map(tau_note, lines), *(_run_note(line, name) for line in told)]
     texts += map(_constant_note, lines)
     texts += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
     return list(dict.fromkeys(filter(None, texts)))
@@ -79,5 +84,4 @@ def _run_note(line: Line, name: Callable[..., str]) -> str:
         facts.append(f"frame {identity.frame}")
     if result.top1_accuracy is not None:
         facts.append(f"top-1 accuracy {result.top1_accuracy:.2f} %")
-    which = ", for the metrics that run the model" * (line.metric.needs in BY_THE_MODEL)
-    return f"{name(line.group)}{which}: {', '.join(facts)}."
+    return f"{name(line.group)}: {', '.join(facts)}."

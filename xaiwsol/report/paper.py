@@ -37,7 +37,8 @@ def paper_table(comparison: Comparison, intervals: bool, renamed: Mapping[str, s
     trivial_names = list(dict.fromkeys(line.name for line in comparison.trivial))
     of_trivial = [(model, name) for model in (*models, None) for name in trivial_names]
     rows = [*of_runs, *(row for row in of_trivial if any(row in column for column in columns))]
-    rows.sort(key=lambda row: [*models, None].index(row[0]))
+    methods = [method for _, method in rows]
+    rows.sort(key=lambda row: ([*models, None].index(row[0]), methods.index(row[1])))
 
     names = _Names(renamed)
     headings = Counter((lines[0].dataset, lines[0].metric.name) for lines in blocks)
