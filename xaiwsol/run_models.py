@@ -37,8 +37,7 @@ def load_maker(
 
 
 class ModelFinder:
-    """`named` is the user's --model. `live` has the model and the methods of runs that were just
-    made from Python, which no file may hold."""
+    """`named` is the user's --model. `live` has what made each run in this process."""
 
     def __init__(
         self,
@@ -101,14 +100,12 @@ class ModelFinder:
     def _cell_of(self, run: Run, model: RunModel) -> Cell:
         name, layer = run.identity.method, run.identity.layer
         functions = filter(callable, self._live[run.name][1] if run.name in self._live else ())
-        spec = next((f for f in functions if find_method(f)[0] == name), None) or recorded_method(
-            run
-        )
-        maker = model.maker.with_cells(cells := choose_cells([spec], [layer] if layer else []))
-        now = cell_identity(maker, cells[0], run.identity)
+        specs = [f for f in functions if find_method(f)[0] == name] or [recorded_method(run)]
+        (cell,) = choose_cells(specs, [layer] if layer else [])
+        now = cell_identity(model.maker.with_cells([cell]), cell, run.identity)
         if differing := now.differences(run.identity):
             raise InputError(
                 f"{name} has changed since it made {run.name} ({some(differing)}). Make the run "
                 "again, with --overwrite."
             )
-        return cells[0]
+        return cell

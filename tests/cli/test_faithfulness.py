@@ -39,6 +39,7 @@ def test_a_stored_run_scores_as_it_does_in_memory(xaiwsol, judged):
     assert values(records) == pytest.approx([s.value for s in scores.values()], abs=0.01)
     assert [r["higher_is_better"] for r in records] == [False, True, True, False, False]
     assert all(r["interval"] and r["random_patches"] is not None for r in records)
+    assert {record["model"] for record in records} == {"network.py:network"}
     assert "no truth" in xaiwsol("score", code=1).stderr
     xaiwsol("report", "--metric", ALL, "-o", "page.html")
     assert str(Path.cwd()) not in Path("page.html").read_text()

@@ -100,7 +100,9 @@ def _from_training(
         raise InputError(
             f"{spec} was trained from your own code. Give --model {trained} --weights {spec}."
         )
-    if not choice.weights or (spec in RESCALING and trained.startswith(spec)):
+    if not choice.weights or (
+        spec in RESCALING and trained.startswith(spec) and not is_users_code(trained)
+    ):
         spec = trained
     preprocessing = Preprocessing.from_record(card["preprocessing"])
     network = _with_head(build(spec, False, preprocessing.size, choice.module))

@@ -12,6 +12,7 @@ from xaiwsol.runs.comparison import Comparison, Line
 Row = tuple[str | None, str]  # the model and the method; None for a baseline of all models
 # A method's runs share a row. Where that would put two into a cell, their names tell them apart.
 _ROWS: tuple[Callable[[Line], Row], ...] = (
+    lambda line: ("", line.cell),
     lambda line: (line.model or "", line.cell),
     lambda line: (line.group, line.cell),
     lambda line: ("", line.name),
@@ -21,9 +22,12 @@ _ROWS: tuple[Callable[[Line], Row], ...] = (
 def paper_table(comparison: Comparison, intervals: bool, renamed: Mapping[str, str]) -> Table:
     datasets = list(dict.fromkeys(line.dataset for line in comparison.lines))
     blocks = sorted(comparison.blocks(), key=lambda lines: datasets.index(lines[0].dataset))
-    row_of = next(f for f in _ROWS if all(max(Counter(map(f, b)).values()) == 1 for b in blocks))
+    # One model for each data set needs no column of its own.
+    needs_models = any(len({line.model for line in lines} - {None}) > 1 for lines in blocks)
+    ways = _ROWS[needs_models:]
+    row_of = next(f for f in ways if all(max(Counter(map(f, b)).values()) == 1 for b in blocks))
     models = list(dict.fromkeys(row_of(line)[0] for line in comparison.lines))
-    several = len(set(models) - {""}) > 1
+    several = len(models) > 1
     columns = []
     for lines in blocks:
         column = {row_of(line): line for line in lines}

@@ -76,7 +76,7 @@ class _Subjects:
         self.asked = "" if self.has_model else probing.target or "predicted"
 
     def check(self, classifier: Classifier) -> None:
-        """Find the photos and the targets. A target of None is still to be predicted."""
+        """Find the photos and the targets. Targets that are None are still to be predicted."""
         self.index, self.files = self.run.index(), photo_files(self.run, self.samples, self._root)
         entries = [self.index.entries[sample.key] for sample in self.samples]
         paths = [self.files[sample.image] for sample in self.samples]
@@ -156,9 +156,7 @@ class _Judging:
         self, left: Mapping[bytes, tuple[int, Metric, str]]
     ) -> Iterator[tuple[bytes, float]]:
         """The values of those keys. They are in the order of their rows."""
-        perturbing = {
-            key: trial for key, trial in left.items() if isinstance(trial[1], Perturbation)
-        }
+        perturbing = {key: left[key] for key in left if isinstance(left[key][1], Perturbation)}
         probes = []
         for row, group in groupby(perturbing.values(), lambda trial: trial[0]):
             trials = [
@@ -191,18 +189,14 @@ class _Judging:
         side, subjects = self._frame.size, self._subjects
         if kind:
             seed = subjects.checksums[row]
-            return Frame(side).heatmap(
-                center("", side) if kind == "center" else random_patches(seed, side)
-            )
+            raw = center("", side) if kind == "center" else random_patches(seed, side)
+            return Frame(side).heatmap(raw)
         return self._frame.heatmap(subjects.index.map(subjects.samples[row].key))
 
     def _predictions(self) -> list[int]:
-        scores = scores_of(
-            self._model.maker, ordered_map(self._input, self._rows), self._batch_size
-        )
-        return [
-            int(row.argmax()) for row in messages.tracked(scores, "Predicting", len(self._rows))
-        ]
+        inputs = messages.tracked(self._rows, "Predicting", len(self._rows))
+        scores = scores_of(self._model.maker, ordered_map(self._input, inputs), self._batch_size)
+        return [int(row.argmax()) for row in scores]
 
     def _table(self, values: np.ndarray) -> np.ndarray:
         samples, count = self._subjects.samples, len(values)
@@ -215,7 +209,7 @@ class _Judging:
             "photo": self._subjects.checksums,
             "target": self._targets,
             "asked": [self._subjects.asked] * count,
-            "model": [self._model.classifier.name] * count,
+            "model": [self._subjects.run.origin.model or self._model.classifier.name] * count,
             "model_key": [self._model.key] * count,
         }
         arrays = {name: np.asarray(column) for name, column in columns.items()}

@@ -20,8 +20,8 @@ def sources_of(choice: ModelChoice, tree: Path | None, methods: Sequence[object]
     files = filter(None, map(code_file, specs))
     return Origin(
         model_spec=specs[0],
-        weights_file=str(choice.weights.resolve()) if choice.weights else None,
-        tree_file=str(tree.resolve()) if tree else None,
+        weights_file=str(choice.weights.absolute()) if choice.weights else None,
+        tree_file=str(tree.absolute()) if tree else None,
         method_specs=list(filter(code_file, specs[1:])) or None,
         code_times={str(file): file.stat().st_ctime_ns for file in files if file.exists()},
     )
