@@ -11,7 +11,7 @@ import numpy as np
 
 from xaiwsol.evaluation.intervals import Resamples
 from xaiwsol.evaluation.metrics import choose_metrics
-from xaiwsol.runs.comparison import Query, compare
+from xaiwsol.runs.comparing import Query, compare
 from xaiwsol.runs.faithfulness import Probing
 from xaiwsol.runs.scorer import with_scorer
 from xaiwsol.runs.store.stores import Stores

@@ -24,7 +24,8 @@ from xaiwsol.report.output import FORMATS, Output, RunNames, check_format, compl
 from xaiwsol.report.parts import part_tables
 from xaiwsol.report.scores import runs_table, score_records, score_tables
 from xaiwsol.runs.breakdown import broken_down, by_and_groups
-from xaiwsol.runs.comparison import Comparison, Query, compare
+from xaiwsol.runs.comparing import Query, compare
+from xaiwsol.runs.comparison import Comparison
 from xaiwsol.runs.faithfulness import Probing
 from xaiwsol.runs.listing import list_runs, remove_runs
 from xaiwsol.runs.names import select_one
