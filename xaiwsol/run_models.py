@@ -100,7 +100,9 @@ class ModelFinder:
     def _cell_of(self, run: Run, model: RunModel) -> Cell:
         name, layer = run.identity.method, run.identity.layer
         functions = filter(callable, self._live[run.name][1] if run.name in self._live else ())
-        specs = [f for f in functions if find_method(f)[0] == name] or [recorded_method(run)]
+        specs: list[Any] = [f for f in functions if find_method(f)[0] == name] or [
+            recorded_method(run)
+        ]
         (cell,) = choose_cells(specs, [layer] if layer else [])
         now = cell_identity(model.maker.with_cells([cell]), cell, run.identity)
         if differing := now.differences(run.identity):

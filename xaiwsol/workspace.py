@@ -12,7 +12,7 @@ from xaiwsol.arguments import PathName, Several, existing, listed, names, whole
 from xaiwsol.data.samples import FRAME
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.evaluation.frame import RULES
-from xaiwsol.evaluation.metrics import TOLERANCE, USUAL, choose_metrics, not_applicable
+from xaiwsol.evaluation.metrics import METRICS, TOLERANCE, USUAL, choose_metrics, not_applicable
 from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.evaluation.outcomes import TAU_STEP
@@ -242,7 +242,9 @@ class Workspace:
         >>> [(r["metric"], r["images"]) for r in ws.score("base/gradcam/4", metric="v2").records()]
         [('v2', 6)]
         """
-        metrics = choose_metrics(names(metric) or USUAL, delta, tau_step, tau, tolerance)
+        of_tau = listed(delta) or tau is not None or tau_from or tau_step != TAU_STEP
+        fitting = [m for m in USUAL if not of_tau or METRICS[m].needs != "fixations"]
+        metrics = choose_metrics(names(metric) or fitting, delta, tau_step, tau, tolerance)
         choice = named_model(model, weights, classes, input_size, mean, std, tones)
         probing = self._probing(metrics, choice, limit, target, images, device, batch_size)
         usual = 0 if listed(metric) else len(USUAL)
@@ -314,9 +316,8 @@ class Workspace:
         from xaiwsol.report.paper import paper_table
         from xaiwsol.runs.uncertainty import add_intervals
 
-        usual = (
-            ["v2.1"] if listed(delta) or tau is not None or tau_from else ["pxap", "v2.1", "nss"]
-        )
+        of_boxes = listed(delta) or tau is not None or tau_from
+        usual = ["v2.1"] if of_boxes else ["pxap", "v2.1", *["nss"] * (tau_step == TAU_STEP)]
         metrics = choose_metrics(names(metric) or usual, delta, tau_step, tau, tolerance)
         choice = named_model(model, weights, classes, input_size, mean, std, tones)
         probing = self._probing(metrics, choice, limit, target, images, device, batch_size)

@@ -35,6 +35,7 @@ def test_tables_of_the_same_points_give_the_same_scores(xaiwsol, gaze):
     assert "3 of 27 fixations lie outside" in gaze(rows=ROWS + strays).stderr
     assert xaiwsol.json("score") == expected
     assert "no boxes" in xaiwsol("score", "--metric", "v2", code=1).stderr
+    assert "no boxes" in xaiwsol("score", "--tau", 0.3, code=1).stderr
     assert "no boxes" in xaiwsol("misses", "g", code=1).stderr
     assert "NSS" in xaiwsol("report", "--format", "html").stdout
 
