@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from xaiwsol.evaluation.intervals import holm
+from xaiwsol.evaluation.intervals import Resamples, holm
 from xaiwsol.evaluation.metrics import METRICS, choose_metrics
 from xaiwsol.evaluation.metrics.masks import PIXEL_EDGES, at_or_above
 from xaiwsol.evaluation.outcomes import Outcomes
@@ -89,3 +89,18 @@ def test_the_bootstrap_equals_scoring_each_resample_anew(runs, options):
 def test_holms_procedure():
     assert holm([0.03, 0.012, 0.016, 0.04]) == [False, True, True, False]
     assert holm([0.04]) == [True]
+
+
+@pytest.mark.parametrize(("images", "least"), [(30, 91), (100, 93)])
+def test_the_interval_of_a_skewed_mean_covers_the_truth(images, least):
+    rng, metric, resamples = (
+        np.random.default_rng(0),
+        METRICS["energy"],
+        Resamples(np.arange(images)),
+    )
+    covered = 0
+    for values in rng.beta(0.6, 5.4, (1000, images)):  # as deletion's are; their mean is 0.1
+        outcomes = Outcomes({"energy": values, "image": np.arange(images)})
+        low, high = metric.estimate(outcomes, 100 * values.mean(), resamples).interval()
+        covered += low <= 10 <= high
+    assert least <= covered / 10 <= 97.5

@@ -31,12 +31,7 @@ class Estimate:
     def margins(self) -> Interval:
         """The reach below and above the value: Student's, or for a share Wilson's."""
         if not self.is_share:
-            from scipy.special import stdtrit
-
-            if not (free := self.photos - 1):
-                return math.inf, math.inf
-            reach = stdtrit(free, 1 - LEVEL / 2) * self.resampled.std() * math.sqrt(1 + 1 / free)
-            return float(reach), float(reach)
+            return _students(self.resampled, self.photos)
         share, trials = self.value / 100, float(self.photos)
         if (of_one_trial := share * (1 - share)) > 1e-9:
             variance = float(self.resampled.var()) / 100**2
@@ -51,9 +46,11 @@ class Estimate:
         return max(low, float(self.bounds[0])), min(high, float(self.bounds[1]))
 
     def minus(self, other: "Estimate") -> "Difference":
-        """Newcombe's interval for paired shares, from both scores' margins and correlation."""
-        if math.inf in self.margins():
-            return Difference(self.value - other.value, (-math.inf, math.inf))
+        """For shares Newcombe's interval, from both scores' margins and correlation."""
+        value, optimism = self.value - other.value, self.optimism - other.optimism
+        if not self.is_share:
+            margins = _students(self.resampled - other.resampled, self.photos)
+            return Difference(value, _widened(value, margins, optimism))
         deviations = float(self.resampled.std() * other.resampled.std())
         covariance = float(np.cov(self.resampled, other.resampled, bias=True)[0, 1])
         correlation = covariance / deviations if deviations > 1e-12 else 0
@@ -61,8 +58,21 @@ class Estimate:
             math.sqrt(max(0, a * a + b * b - 2 * correlation * a * b))
             for a, b in zip(self.margins(), other.margins()[::-1], strict=True)
         )
-        value = self.value - other.value
-        return Difference(value, _widened(value, (below, above), self.optimism - other.optimism))
+        return Difference(value, _widened(value, (below, above), optimism))
+
+
+def _students(resampled: np.ndarray, photos: int) -> Interval:
+    """With Johnson's term for skew added on the side of the long tail, which few photos miss."""
+    from scipy.special import stdtrit
+
+    if not (free := photos - 1):
+        return math.inf, math.inf
+    if (deviation := float(resampled.std())) < 1e-12:
+        return 0, 0
+    t, error = float(stdtrit(free, 1 - LEVEL / 2)), deviation * math.sqrt(1 + 1 / free)
+    skew = float(np.mean((resampled - resampled.mean()) ** 3)) / deviation**3
+    shift = skew * (2 * t**2 + 1) / 6
+    return error * (t - min(0, shift)), error * (t + max(0, shift))
 
 
 def _widened(value: float, margins: Interval, optimism: float) -> Interval:
