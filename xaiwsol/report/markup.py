@@ -85,7 +85,7 @@ def as_latex(tables: Sequence[Table]) -> str:
             r"\centering\small\providecommand{\resizebox}[3]{#3}",
             f"\\caption{{{caption}}}\\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            r"\begin{tabular}{" + "l" * table.labels + r"r@{\hspace{1.8em}}" * numbers + "}",
+            r"\begin{tabular}{" + "l" * table.labels + r"r@{\hspace{1.3em}}" * numbers + "}",
             r"\toprule",
             *_latex_header(table),
             r"\midrule",
