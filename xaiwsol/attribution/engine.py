@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from xaiwsol.attribution.deeplift import DeepLift
+from xaiwsol.attribution.kernels import with_fast_kernels
 from xaiwsol.attribution.kinds import Method
 from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
@@ -23,7 +24,7 @@ from xaiwsol.attribution.program import (
     image_axes,
     record,
 )
-from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory, with_onednn
+from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
 from xaiwsol.attribution.rules import Gradient, Readout
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
@@ -82,7 +83,7 @@ class Engine(Generic[K]):
             if (pullback := fixed_pullback(step, self._program))
         }
         self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
-        self._forward = reuse_memory(with_onednn(self._program), self._keep).steps
+        self._forward = reuse_memory(with_fast_kernels(self._program), self._keep).steps
         with evaluating(module), unrounded():
             self._witness = example[0].clone(), logits_in(module(example[:1].clone()), 1).flatten()
 

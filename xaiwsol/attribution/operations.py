@@ -8,6 +8,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from xaiwsol.attribution.kernels import linear
 from xaiwsol.attribution.program import Program, Step, Value, Values, per_axis, replaced
 
 
@@ -119,7 +120,7 @@ def fixed_pullback(step: Step, program: Program) -> Pullback | None:
     if step.name == "affine":
         return lambda gradients: [gradients[0] * arguments["scale"]]
     if step.name == "linear":
-        return lambda gradients: [gradients[0] @ arguments["weight"]]
+        return lambda gradients: [linear(only(gradients), arguments["weight"].t())]
     if step.name == "conv2d" and not isinstance(arguments["padding"], str):
         return _conv_pullback(arguments, shape)
     return None

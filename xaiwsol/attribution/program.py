@@ -57,6 +57,10 @@ class Step:
         """The arguments that depend on the input, each named once for every such tensor in it."""
         return tuple(name for name in self.arguments for _ in _items(self.arguments[name], Value))
 
+    @property
+    def has_fixed_weights(self) -> bool:
+        return self.varying == ("input",)
+
     def run(self, values: Mapping[int, Tensor]) -> list[Tensor]:
         arguments = replaced(self.arguments, Value, lambda value: values[value.number])
         return _items(self.function(**arguments), Tensor)

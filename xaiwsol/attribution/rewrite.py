@@ -15,11 +15,6 @@ def _uses(program: Program) -> Counter[int]:
     return Counter([program.output, program.returned, *inputs])
 
 
-def _is_fixed(step: Step) -> bool:
-    """Whether the step's weights are fixed, so that only its input depends on the image."""
-    return len(step.inputs) == 1 and isinstance(step.arguments.get("input"), Value)
-
-
 def _scale_and_shift(norm: dict[str, Any], bias: Tensor | None) -> tuple[Tensor, Tensor]:
     scale = torch.rsqrt(norm["running_var"] + norm["eps"])
     if norm["weight"] is not None:
@@ -33,14 +28,16 @@ def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
     uses = _uses(program)
     steps: dict[int, Step] = {}
     for step in program.steps:
-        if step.name == "conv2d" and _is_fixed(step):
+        if step.name == "conv2d" and step.has_fixed_weights:
             weight = step.arguments["weight"].contiguous(memory_format=torch.channels_last)
             step = replace(step, arguments=step.arguments | {"weight": weight})
-        elif step.name == "batch_norm" and _is_fixed(step) and not step.arguments["training"]:
+        elif (
+            step.name == "batch_norm" and step.has_fixed_weights and not step.arguments["training"]
+        ):
             (value,) = step.inputs
             conv = steps.get(value)
             read_elsewhere = uses[value] > 1 or value in tapped
-            if conv and conv.name == "conv2d" and _is_fixed(conv) and not read_elsewhere:
+            if conv and conv.name == "conv2d" and conv.has_fixed_weights and not read_elsewhere:
                 scale, shift = _scale_and_shift(step.arguments, conv.arguments["bias"])
                 weight = conv.arguments["weight"] * scale.view(-1, 1, 1, 1)
                 arguments = conv.arguments | {"weight": weight, "bias": shift}
@@ -76,23 +73,3 @@ def reuse_memory(program: Program, keep: set[int]) -> Program:
             step = replace(step, function=getattr(torch.ops.aten, f"{step.name}_"))
         steps.append(step)
     return replace(program, steps=steps)
-
-
-def with_onednn(program: Program) -> Program:
-    """On one thread, torch would give small batches' 1×1 convolutions to a far slower routine."""
-    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
-        return program
-    steps = []
-    for step in program.steps:
-        if step.name == "conv2d" and _is_fixed(step) and len(program.shapes[step.inputs[0]]) == 4:
-            weight, padding = step.arguments["weight"], step.arguments["padding"]
-            if weight.is_cpu and weight.dtype == torch.float32 and not isinstance(padding, str):
-                step = replace(step, function=_onednn_convolution)
-        steps.append(step)
-    return replace(program, steps=steps)
-
-
-def _onednn_convolution(
-    input: Tensor, weight: Tensor, bias: Tensor | None, **geometry: Any
-) -> Tensor:
-    return torch.mkldnn_convolution(input, weight, bias, **geometry)

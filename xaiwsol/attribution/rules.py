@@ -27,6 +27,9 @@ class Gradient:
     def cross(self, step: Step, values: Values, gradients: Gradients, plain: Plain) -> Gradients:
         if step.name == "relu":
             return [torch.ops.aten.threshold_backward(gradients[0], values[step.inputs[0]], 0)]
+        if step.name == "gelu":
+            x, approximate = values[step.inputs[0]], step.arguments["approximate"]
+            return [torch.ops.aten.gelu_backward(gradients[0], x, approximate=approximate)]
         return plain()(gradients)
 
     def through_readout(self, readout: Readout, logits: Tensor, gradient: Tensor) -> Tensor:
