@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.digest import value_hashes
 from xaiwsol.attribution.engine import Engine
-from xaiwsol.attribution.kinds import Explain, Method, Procedure, Setup
+from xaiwsol.attribution.kinds import Explain, Procedure, Setup
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.program import Program, record
 from xaiwsol.attribution.rules import Readout
@@ -84,7 +84,7 @@ class MapMaker:
     ) -> tuple[Engine[Cell], dict[Cell, Explain]]:
         """For the cells that share passes; and the others, each built for such batches."""
         if (key := (len(example), *cells)) not in self._engines:
-            shared = {c: (c.method, c.layer) for c in cells if isinstance(c.method, Method)}
+            shared = {c: (c.method, c.layer) for c in cells if not isinstance(c.method, Procedure)}
             program = self.program if len(example) == 1 else None
             engine = Engine(self.module, example, shared, self.readout, program)
             procedures = {

@@ -1,7 +1,7 @@
 """Any set of cells from one forward pass and the fewest backward sweeps."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.deeplift import DeepLift
 from xaiwsol.attribution.kernels import with_fast_kernels
-from xaiwsol.attribution.kinds import Method
+from xaiwsol.attribution.kinds import Method, Reader
 from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
+from xaiwsol.attribution.passes import Passes, Sweep
 from xaiwsol.attribution.program import (
     INPUT,
     Program,
@@ -31,7 +32,7 @@ from xaiwsol.models.outputs import logits_in
 from xaiwsol.models.precision import exact_inference, unrounded
 
 K = TypeVar("K", bound=Hashable)
-Readings = Mapping[K, tuple[Method, str]]  # each with its layer
+Readings = Mapping[K, tuple[Method | Reader, str]]  # each with its layer
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,12 @@ class Explained(Generic[K]):
 
 
 @dataclass
-class _Sweep:
-    rule: type[Gradient]
-    cells: dict[int, list[Any]]  # by the value that they read
+class _Route:
+    """How a sweep runs."""
+
+    wanted: dict[int, Any]  # the values whose gradients are read, each with a cell that reads it
     steps: list[Step]
-    prepared: Gradient | None = None  # unless the rule depends on the batch
+    rule: Gradient | None = None  # unless it depends on the batch
 
 
 class Engine(Generic[K]):
@@ -68,60 +70,54 @@ class Engine(Generic[K]):
         self.readout = readout
         self.batch_size = len(example)
         self._image_axes = cache(partial(image_axes, program, module, example))
-        self.methods = {cell: method for cell, (method, _) in readings.items()}
         layers = Layers(program)
-        self.layers = {
-            cell: layers.find(layer, first_conv=not method.at_input)
-            for cell, (method, layer) in readings.items()
-        }
-        self._keep = {layer.value for layer in self.layers.values()}
-        self._keep |= {program.output, program.returned}
+        self._readings = {cell: m.plan(layers, layer) for cell, (m, layer) in readings.items()}
+        self._keep = {program.output, program.returned}
+        wanted: dict[Sweep, dict[int, K]] = defaultdict(dict)
+        for cell, reading in self._readings.items():
+            self._keep.update(reading.values)
+            for sweep, values in reading.gradients.items():
+                wanted[sweep] |= dict.fromkeys(values, cell)
+                self._keep.update(values, [sweep.exit.value] if sweep.exit else [])
         self._program = fold_batch_norms(program, self._keep)
+        self._steps = {step.outputs: step for step in self._program.steps}
         self._fixed = {
             step.outputs: pullback
             for step in self._program.steps
             if (pullback := fixed_pullback(step, self._program))
         }
-        self._sweeps = [self._plan(rule, cells, example) for rule, cells in self._groups()]
+        self._routes = {sweep: self._route(sweep, wanted[sweep], example) for sweep in wanted}
         self._forward = reuse_memory(with_fast_kernels(self._program), self._keep).steps
         with evaluating(module), unrounded():
             self._witness = example[0].clone(), logits_in(module(example[:1].clone()), 1).flatten()
 
-    def _groups(self) -> list[tuple[type[Gradient], dict[int, list[K]]]]:
-        """One sweep serves every layer of a rule, but each DeepLIFT split has its own baseline."""
-        groups: dict[tuple[type[Gradient], int | None], dict[int, list[K]]] = {}
-        for cell, layer in self.layers.items():
-            if rule := self.methods[cell].rule:
-                key = rule, layer.value if rule is DeepLift else None
-                groups.setdefault(key, defaultdict(list))[layer.value].append(cell)
-        return [(rule, dict(cells)) for (rule, _), cells in groups.items()]
-
-    def _plan(self, rule: type[Gradient], cells: dict[int, list[K]], example: Tensor) -> _Sweep:
-        sweep = _Sweep(rule, cells, self._program.after(cells))
-        for step in sweep.steps:
+    def _route(self, sweep: Sweep, wanted: dict[int, K], example: Tensor) -> _Route:
+        end = sweep.exit.value if sweep.exit else self._program.output
+        route = _Route(wanted, [s for s in self._program.after(wanted) if s.outputs[0] <= end])
+        for step in route.steps:
             if step.outputs not in self._fixed:
-                self._keep.update(rule.reads(step))
-        if rule is not DeepLift:
-            sweep.prepared = rule()
-        elif beside := self._program.side_inputs(*cells):
+                self._keep.update(sweep.rule.reads(step))
+        if sweep.rule is not DeepLift:
+            route.rule = sweep.rule.for_steps(self._program.steps)
+        elif beside := self._program.side_inputs(*wanted):
             self._keep.update(beside)
-            if any(kind(step) is Kind.MIXING for step in sweep.steps):
+            if any(kind(step) is Kind.MIXING for step in route.steps):
                 self._image_axes()  # now: two batches at once must not both record the module
         else:
-            sweep.prepared = self._deeplift(sweep, {self._program.output: example})
-        return sweep
+            route.rule = self._deeplift(route, {self._program.output: example})
+        return route
 
-    def _deeplift(self, sweep: _Sweep, values: Values) -> DeepLift:
-        (split,) = sweep.cells
+    def _deeplift(self, route: _Route, values: Values) -> DeepLift:
+        (split,) = route.wanted
         start = {value: values[value] for value in self._program.side_inputs(split)}
         start[split] = _channels_last(
             values[self._program.output].new_zeros(self._program.shapes[split])
         )
         reads = {
-            v for step in sweep.steps if kind(step) is not Kind.LINEAR for v in DeepLift.reads(step)
+            v for step in route.steps if kind(step) is not Kind.LINEAR for v in DeepLift.reads(step)
         } | {self._program.output}
-        baseline = execute(list(map(DeepLift.on_baseline, sweep.steps)), start, reads)
-        return DeepLift(sweep.steps, baseline, self._program.output, self._image_axes)
+        baseline = execute(list(map(DeepLift.on_baseline, route.steps)), start, reads)
+        return DeepLift(route.steps, baseline, self._program.output, self._image_axes)
 
     @exact_inference()
     def explain(self, batch: Tensor, targets: Sequence[int] | None = None) -> Explained[K]:
@@ -139,48 +135,39 @@ class Engine(Generic[K]):
             )
         predicted = scores[:count].argmax(1)
         chosen = predicted if targets is None else predicted.new_tensor(targets)
-        seed = torch.zeros_like(scores).scatter_(1, chosen[:, None], 1)
 
-        steps = {step.outputs: step for step in self._program.steps}
-        plain = cache(
-            lambda outputs: self._fixed.get(outputs) or autograd_pullback(steps[outputs], values)
-        )
-        maps = {
-            cell: self._heatmaps(cell, a := values[self.layers[cell].value][:count], a)
-            for cell, method in self.methods.items()
-            if not method.rule
-        }
-        for sweep in self._sweeps:
-            for value, gradient in self._sweep(sweep, values, seed, plain):
-                for cell in sweep.cells[value]:
-                    maps[cell] = self._heatmaps(cell, values[value][:count], gradient[:count])
+        @cache
+        def plain(outputs: tuple[int, ...]) -> Pullback:
+            return self._fixed.get(outputs) or autograd_pullback(self._steps[outputs], values)
+
+        @cache
+        def gradients(sweep: Sweep) -> Values:
+            seed = torch.zeros_like(scores)
+            seed[:count] = sweep.objective(scores[:count], chosen)
+            return self._sweep(sweep, values, seed, plain)
+
+        passes = Passes(values, gradients)
+        maps = {cell: reading.draw(passes)[:count] for cell, reading in self._readings.items()}
         return Explained(maps, chosen, scores[:count])
-
-    def _heatmaps(self, cell: K, activation: Tensor, gradient: Tensor) -> Tensor:
-        method, layer = self.methods[cell], self.layers[cell]
-        recipe = method.at_input if layer.value == INPUT and method.at_input else method.recipe
-        maps = recipe(layer.as_map(activation), layer.as_map(gradient))
-        if method.rule is DeepLift and layer.extra_tokens:
-            # The class token's share is spread evenly, which keeps the sum and moves no box.
-            share = (activation * gradient)[:, : layer.extra_tokens].sum((1, 2), keepdim=True)
-            maps = maps + share / layer.positions
-        return layer.placement.on_photo(maps, keep_sum=method.rule is DeepLift)
 
     def _sweep(
         self,
-        sweep: _Sweep,
+        sweep: Sweep,
         values: Values,
         seed: Tensor,
         plain: Callable[[tuple[int, ...]], Pullback],
-    ) -> Iterator[tuple[int, Tensor]]:
-        """Each value that the sweep's cells read, with its gradient."""
-        rule, output = sweep.prepared or self._deeplift(sweep, values), self._program.output
-        if self.readout:
-            seed = rule.through_readout(self.readout, values[output], seed)
-        gradients = {output: seed}
-        for step in reversed(sweep.steps):
+    ) -> Values:
+        route = self._routes[sweep]
+        rule = route.rule or self._deeplift(route, values)
+        end, head = sweep.exit or (self._program.output, None)
+        if head or self.readout:
+            through = nn.Identity() if head is None else head
+            readout = nn.Identity() if self.readout is None else self.readout
+            seed = rule.through_readout(lambda x: readout(through(x)), values[end], seed)
+        gradients = {end: seed}
+        for step in reversed(route.steps):
             arriving = [
-                gradients.get(v) if v in sweep.cells else gradients.pop(v, None)
+                gradients.get(v) if v in route.wanted else gradients.pop(v, None)
                 for v in step.outputs
             ]
             if all(gradient is None for gradient in arriving):
@@ -190,12 +177,10 @@ class Engine(Generic[K]):
                 if gradient is not None:
                     earlier = gradients.get(value)
                     gradients[value] = gradient if earlier is None else earlier + gradient
-        for value in sweep.cells:
+        for value, cell in route.wanted.items():
             if value not in gradients:
-                raise InputError(
-                    f"No gradient reaches {sweep.cells[value][0]}. Choose another layer."
-                )
-            yield value, gradients[value]
+                raise InputError(f"No gradient reaches {cell}. Choose another layer.")
+        return {value: gradients[value] for value in route.wanted}
 
     def _check(self, batch: Tensor, logits: Tensor) -> None:
         """Hold the program to the module, which may compute outside torch or mix its images."""

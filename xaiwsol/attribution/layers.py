@@ -3,21 +3,25 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import pairwise, starmap, takewhile
 
 from torch import Tensor
 
 from xaiwsol.attribution.placement import WHOLE, Placement, trace_positions
 from xaiwsol.attribution.program import INPUT, Program, Step
-from xaiwsol.errors import UsageError, unknown
+from xaiwsol.errors import InputError, UsageError, unknown
 
 STAGES = 4
-_MOST_EXTRA_TOKENS = 8  # class, distillation and register tokens, which come first
+_MOST_EXTRA_TOKENS = 8  # class, distillation and register tokens
 _TELL_THE_LAYOUT = "conv2d", "linear", "layer_norm", "permute", "flatten"
 _MIXES_POSITIONS = {
     *("scaled_dot_product_attention", "matmul", "bmm", "einsum", "mean", "sum", "amax", "conv2d"),
     *("adaptive_avg_pool2d", "avg_pool2d", "lstm", "gru"),
 }
+
+
+class UndefinedError(InputError):
+    """A method is not defined for this model."""
 
 
 class NoSuchStage(UsageError):
@@ -33,6 +37,17 @@ class Layer:
     channels_last: bool = False
     extra_tokens: int = 0
     placement: Placement = WHOLE
+    trailing_tokens: int = 0  # of the extra ones, those behind the patches
+
+    @property
+    def patches(self) -> slice:
+        first = self.extra_tokens - self.trailing_tokens
+        return slice(first, first + self.positions)
+
+    @property
+    def extras(self) -> list[int]:
+        tokens = range(self.positions + self.extra_tokens)
+        return [*tokens[: self.patches.start], *tokens[self.patches.stop :]]
 
     @property
     def positions(self) -> int:
@@ -41,7 +56,7 @@ class Layer:
     def as_map(self, tensor: Tensor) -> Tensor:
         """The value, or its gradient, as images × channels × height × width."""
         if tensor.ndim == 3:
-            tensor = tensor[:, self.extra_tokens :].unflatten(1, self.grid)
+            tensor = tensor[:, self.patches].unflatten(1, self.grid)
         return tensor.permute(0, 3, 1, 2) if self.channels_last else tensor
 
 
@@ -51,7 +66,7 @@ class Layers:
         self._convs = [step.outputs[0] for step in program.steps if step.name == "conv2d"]
         self._traces = trace_positions(program)
 
-    def _layer(self, module: str, value: int) -> Layer | None:
+    def as_layer(self, module: str, value: int) -> Layer | None:
         """The value as a feature map, if it is one."""
         shape = self.program.shapes[value]
         images, _, *size = self.program.shapes[INPUT]
@@ -65,7 +80,8 @@ class Layers:
             for height, width in [(h >> n, w >> n) for h, w in grids for n in range(STAGES)]:
                 extra = shape[1] - height * width
                 if 0 <= extra <= _MOST_EXTRA_TOKENS < shape[1]:
-                    return Layer(module, value, (height, width), shape[2], True, extra, placement)
+                    where = placement, self._trailing_tokens(value) if extra else 0
+                    return Layer(module, value, (height, width), shape[2], True, extra, *where)
             return None
 
         def is_grid(height: int, width: int) -> bool:
@@ -83,6 +99,17 @@ class Layers:
         layer = Layer(module, value, (height, width), channels, last, placement=placement)
         return layer if layer.positions > 1 else None
 
+    def _trailing_tokens(self, value: int) -> int:
+        """How many constant tokens have been appended to the patches."""
+        count = 0
+        for step in self.program.steps:
+            is_cat = step.name in ("cat", "concat") and step.outputs[0] <= value
+            if is_cat and len(self.program.shapes[step.outputs[0]]) == 3:
+                parts = step.arguments["tensors"] if step.arguments["dim"] % 3 == 1 else []
+                appended = takewhile(lambda part: isinstance(part, Tensor), reversed(parts))
+                count += sum(part.shape[1] for part in appended)
+        return count
+
     def is_read(self, layer: Layer) -> bool:
         """Whether its positions reach the output. Behind a ViT's last attention, they do not."""
         if not layer.extra_tokens:
@@ -99,9 +126,10 @@ class Layers:
         if step.name not in ("select", "slice"):
             return False
         given = step.arguments
-        last = given["index"] if step.name == "select" else (given["end"] or 0) - 1
-        tokens = self.program.shapes[step.inputs[0]][given["dim"]]
-        return tokens == layer.extra_tokens + layer.positions and 0 <= last < layer.extra_tokens
+        tokens = range(self.program.shapes[step.inputs[0]][given["dim"]])
+        is_one = step.name == "select"
+        kept = [tokens[given["index"]]] if is_one else tokens[given["start"] : given["end"]]
+        return len(tokens) == layer.extra_tokens + layer.positions and {*kept} <= {*layer.extras}
 
     @cached_property
     def named(self) -> dict[str, Layer]:
@@ -109,7 +137,7 @@ class Layers:
         return {
             name: layer
             for name, calls in self.program.modules.items()
-            if name and len(calls) == 1 and (layer := self._layer(name, calls[0]))
+            if name and len(calls) == 1 and (layer := self.as_layer(name, calls[0]))
         }
 
     @cached_property
@@ -194,7 +222,7 @@ class Layers:
         repeated = [
             (name, len(calls))
             for name, calls in self.program.modules.items()
-            if len(calls) > 1 and self._layer(name, calls[0])
+            if len(calls) > 1 and self.as_layer(name, calls[0])
         ]
         if repeated and not self.stages:
             name, count = repeated[-1]  # the outermost ends last

@@ -16,6 +16,10 @@ class Gradient:
     """The plain gradient."""
 
     @classmethod
+    def for_steps(cls, steps: list[Step]) -> "Gradient":
+        return cls()
+
+    @classmethod
     def refusal(cls, program: Program, steps: list[Step]) -> str | None:
         """Why the rule cannot sweep these steps of the program, if it cannot."""
         return None

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.kinds import Method
-from xaiwsol.attribution.layers import Layer, Layers, NoSuchStage
+from xaiwsol.attribution.kinds import Method, Procedure
+from xaiwsol.attribution.layers import Layer, Layers, NoSuchStage, UndefinedError
 from xaiwsol.attribution.methods import Cell
 from xaiwsol.attribution.operations import differentiable
 from xaiwsol.attribution.program import Program, execute
@@ -39,10 +39,13 @@ def select_cells(program: Program, image: Tensor, cells: Sequence[Cell]) -> Sele
                 raise
             passed_over[cell] = error
             continue
-        if isinstance(method, Method):
-            refusal = method.rule and method.rule.refusal(program, program.after([layer.value]))
-        else:
-            refusal = method.refusal(program)
+        except UndefinedError as error:
+            raise InputError(
+                f"{cell.name} is not defined here. {error} Choose other methods with --method."
+            ) from None
+        refusal = method.refusal(program) if isinstance(method, Procedure) else None
+        if isinstance(method, Method) and method.rule:
+            refusal = method.rule.refusal(program, program.after([layer.value]))
         if refusal and cell.method_named:
             raise InputError(f"{refusal} Choose other methods with --method.")
         if refusal:
@@ -66,8 +69,9 @@ def select_cells(program: Program, image: Tensor, cells: Sequence[Cell]) -> Sele
 
 
 def _layer_of(cell: Cell, layers: Layers) -> Layer:
-    at_input = cell.method.at_input if isinstance(cell.method, Method) else not cell.layer
-    return layers.find(cell.layer or "0", first_conv=not at_input)
+    if isinstance(cell.method, Procedure):
+        return layers.find(cell.layer or "0", first_conv=bool(cell.layer))
+    return cell.method.plan(layers, cell.layer).layer
 
 
 @exact_inference()
