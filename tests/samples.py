@@ -116,3 +116,21 @@ def overridden(base, words):
     for option in [word for word in words if word.startswith("-") and word in base]:
         del base[(place := base.index(option)) : place + 2]
     return [*base, *words]
+
+
+def tiny_vit(kind=None, **options):
+    """With weights large enough that its attention is far from even."""
+    import torch
+    from timm.models.vision_transformer import VisionTransformer
+
+    torch.manual_seed(0)
+    shape = {"img_size": 64, "patch_size": 16, "embed_dim": 24, "depth": 3, "num_heads": 3}
+    model = (kind or VisionTransformer)(**shape | {"num_classes": 7} | options)
+    return spread_out(model)
+
+
+def spread_out(model):
+    for parameter in model.parameters():
+        scale = 0.2 if parameter.ndim < 2 else 1.5 * parameter[0].numel() ** -0.5
+        parameter.data += scale * parameter.data.clone().normal_()
+    return model.eval()
