@@ -7,12 +7,17 @@ import pytest
 import torch
 
 import xaiwsol
-from tests.samples import tiny_resnet
+from tests.samples import tiny_resnet, tiny_vit
+from xaiwsol.attribution.attention_maps import ATTENTION_METHODS
 from xaiwsol.attribution.methods import METHODS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 X = torch.randn(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 TARGETS = [1, 5, 2]
+
+
+def model_for(method):
+    return tiny_vit() if method in ATTENTION_METHODS else tiny_resnet()
 
 
 def maps_of(method, model, images=X, targets=TARGETS, **options):
@@ -24,7 +29,7 @@ def maps_of(method, model, images=X, targets=TARGETS, **options):
 
 @cache
 def usual(method):
-    return maps_of(method, tiny_resnet())
+    return maps_of(method, model_for(method))
 
 
 def are_close(a, b):
@@ -33,7 +38,7 @@ def are_close(a, b):
 
 def test_a_map_depends_on_neither_the_batch_nor_the_callers_state(method):
     torch.manual_seed(1)
-    model = tiny_resnet().train().requires_grad_(False)
+    model = model_for(method).train().requires_grad_(False)
     with torch.inference_mode():
         reversed_maps = maps_of(method, model, X.flip(0), TARGETS[::-1], batch_size=2)
     assert usual(method).shape[0] == 3 and usual(method).std((1, 2)).any()
@@ -41,15 +46,17 @@ def test_a_map_depends_on_neither_the_batch_nor_the_callers_state(method):
 
 
 def test_a_map_follows_its_class_wherever_that_stands(method):
-    model = tiny_resnet()
-    for weights in model.fc.parameters():
+    model = model_for(method)
+    for weights in model.get_classifier().parameters():
         weights.data = weights.data.flip(0)
     assert are_close(maps_of(method, model, targets=[6 - t for t in TARGETS]), usual(method))
 
 
 def test_a_map_depends_on_the_weights(method):
-    model = tiny_resnet()
-    model.layer3[0].conv1.weight.data.normal_()
+    model = model_for(method)
+    (
+        model.blocks[0].attn.qkv if method in ATTENTION_METHODS else model.layer3[0].conv1
+    ).weight.data.normal_()
     assert not are_close(maps_of(method, model), usual(method))
 
 

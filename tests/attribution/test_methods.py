@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 import pytorch_grad_cam as peer
 import torch
+import torchcam
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from torch import nn
 
 import xaiwsol
-from tests.samples import randomized, tiny_resnet
+from tests.samples import randomized, tiny_resnet, tiny_vit
+from xaiwsol.attribution.attention_maps import ATTENTION_METHODS
 from xaiwsol.attribution.methods import METHODS
 from xaiwsol.errors import InputError
 
@@ -107,7 +109,8 @@ def test_lrp_equals_zennit_with_its_own_canonizer():
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_is_repeatable_whatever_the_batch_and_leaves_no_trace(name, device):
-    model, x = tiny_resnet().double().to(device), X[:, :, :32, :32] if name == "occlusion" else X
+    model = (tiny_vit() if name in ATTENTION_METHODS else tiny_resnet()).double().to(device)
+    x = X[:, :, :32, :32] if name == "occlusion" else X
     before = torch.get_rng_state(), np.random.get_state()[1].copy()
     together, alone = (
         xaiwsol.attribute(model, x, name, batch_size=2),
@@ -153,3 +156,27 @@ def test_fusion_works_with_a_fixed_input_size():
 
     model = timm.create_model("vit_tiny_patch16_224", img_size=64, depth=6)
     assert np.ptp(xaiwsol.attribute(model, X, "fusion")["fusion"], axis=(1, 2)).all()
+
+
+def test_the_plain_gradient_equals_captums_saliency():
+    model = tiny_resnet()
+    expected = captum.attr.Saliency(model).attribute(X.clone().requires_grad_(), target=2).amax(1)
+    assert_close(xaiwsol.attribute(model, X, "gradient", target=2)["gradient/0"], expected)
+
+
+@pytest.mark.parametrize(("gamma", "references"), [(0.6, 3), (1, 1), (0.2, 50)])
+def test_finer_cam_equals_torchcams(gamma, references):
+    model, targets = tiny_resnet(), [1, 5, 2]
+    settings = {"gamma": gamma, "references": references}
+    (ours,) = xaiwsol.attribute(model, X, "finer-cam", 3, targets, param=settings).values()
+    with torchcam.methods.FinerCAM(model, "layer3", gamma=gamma, num_references=references) as cam:
+        assert_close(ours, cam(targets, model(X), normalized=False)[0])
+
+
+@pytest.mark.parametrize("first", [1, 3])
+def test_refinecam_equals_torchcams_product_of_the_layers(first):
+    model, layers = tiny_resnet(), range(first, 5)
+    cams = xaiwsol.attribute(model, X, "gradcam++", layers, 2).values()
+    expected = torchcam.methods.RefineCAM.fuse_cams([*map(torch.tensor, cams)], normalized=False)
+    (ours,) = xaiwsol.attribute(model, X, "refinecam", first, 2).values()
+    assert_close(ours, expected)

@@ -16,12 +16,21 @@ def weighted_sum(weights: Tensor, maps: Tensor) -> Tensor:
     return (maps.permute(0, 2, 3, 1).flatten(1, 2) @ weights[:, :, None]).view(-1, *maps.shape[2:])
 
 
+def unit_range(maps: Tensor) -> Tensor:
+    maps = maps - maps.amin((1, 2), keepdim=True)
+    return maps / maps.amax((1, 2), keepdim=True).clamp_min(torch.finfo(maps.dtype).tiny)
+
+
 def gradcam(a: Tensor, g: Tensor) -> Tensor:
     return weighted_sum(g.mean((2, 3)), a)
 
 
 def _saliency(a: Tensor, g: Tensor) -> Tensor:
     return F.avg_pool2d(weighted_sum(g.sum((2, 3)), g) / g.shape[1], 2, stride=1, padding=1)
+
+
+def _steepest(a: Tensor, g: Tensor) -> Tensor:
+    return g.abs().amax(1)
 
 
 def _product(a: Tensor, g: Tensor) -> Tensor:
@@ -96,6 +105,14 @@ RECIPES = {
         _guided,
         _about("Σc of the guided gradient; inside, negated and pooled", "Springenberg et al. 2015"),
         at_input=lambda a, g: g.sum(1),
+        gradient_only=True,
+    ),
+    "gradient": Method(
+        Gradient,
+        _steepest,
+        _about("max |g| over channels", "Simonyan et al. 2014"),
+        ("0",),
+        at_input=_steepest,
         gradient_only=True,
     ),
     "gradcam-relu": _cam(
