@@ -114,3 +114,20 @@ def renamings(values: Mapping[str, str] | Several) -> dict[str, str]:
         if not sign or renamed.setdefault(old.strip(), new.strip()) != new.strip():
             raise UsageError(f"--rename takes OLD=NEW, once for each name, and not {text}.")
     return renamed
+
+
+def parameters(values: Mapping[str, Several] | Several) -> dict[str, list[Any]]:
+    """From a dict, or from texts of NAME=V1,V2."""
+    if isinstance(values, Mapping):
+        pairs = [(str(name), listed(v, None) or [v]) for name, v in values.items()]
+    else:
+        pairs = []
+        for text in names(values, None):
+            name, _, written = text.partition("=")
+            if "=" in written or not written.strip():
+                raise UsageError(f"--param takes one NAME=V1,V2, not {text}. It may be repeated.")
+            pairs.append((name.strip(), listed(written)))
+    asked: dict[str, list[Any]] = {}
+    for name, given in pairs:
+        asked.setdefault(name, []).extend(given)
+    return asked

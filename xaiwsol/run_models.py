@@ -103,7 +103,8 @@ class ModelFinder:
         specs: list[Any] = [f for f in functions if find_method(f)[0] == name] or [
             recorded_method(run)
         ]
-        (cell,) = choose_cells(specs, [layer] if layer else [])
+        settings = {key: [value] for key, value in (run.identity.parameters or {}).items()}
+        (cell,) = choose_cells(specs, [layer] if layer else [], settings)
         now = cell_identity(model.maker.with_cells([cell]), cell, run.identity)
         if differing := now.differences(run.identity):
             raise InputError(

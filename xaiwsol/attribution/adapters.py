@@ -6,7 +6,8 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -15,12 +16,16 @@ from torch import Tensor, nn
 from xaiwsol.attribution.kinds import About, Explain, Procedure, Setup
 from xaiwsol.attribution.modules import Layered, Scores
 from xaiwsol.attribution.operations import Kind, kind
+from xaiwsol.attribution.parameters import Between, parameters_of
 from xaiwsol.attribution.program import Program
 from xaiwsol.code_hashes import file_hash, function_hash, imports_hash
 from xaiwsol.errors import InputError
 from xaiwsol.plugins import running
 
 _AT_ONCE = 5  # perturbed copies of an image in one pass
+_Count = Annotated[int, Between(2, 10_000)]
+_Samples = Annotated[int, Between(1, 10_000)]
+_Noise = Annotated[float, Between(0, 10)]  # a deviation, as a share of the image's range
 
 
 @contextmanager
@@ -55,12 +60,14 @@ def _in_groups(
 
 def _captum(
     name: str,
-    options: Callable[[Tensor], dict[str, Any]] | None = None,
+    about: About,
+    options: Callable[..., dict[str, Any]] | None = None,
     model: Callable[[Setup], nn.Module] = Scores,
-) -> Callable[[Setup], Explain]:
+    **traits: Any,
+) -> Procedure:
     """A method with `options` fills its passes with copies of one image, and may be random."""
 
-    def build(setup: Setup) -> Explain:
+    def build(setup: Setup, **settings: Any) -> Explain:
         import captum.attr
 
         network = model(setup).requires_grad_(False).to(memory_format=torch.channels_last)
@@ -73,25 +80,37 @@ def _captum(
                 lambda x, classes: method.attribute(x, target=classes), len(setup.example)
             )
         return _in_groups(
-            lambda x, target: method.attribute(x, target=int(target), **options(x)),
+            lambda x, target: method.attribute(x, target=int(target), **options(x, **settings)),
             1,
             signed=name == "Occlusion",
         )
 
-    return build
+    return Procedure(build, about, (), parameters_of(options, 1) if options else (), **traits)
 
 
-def _occlusion(x: Tensor) -> dict[str, Any]:
+def _integrated_gradients(_: Tensor, steps: _Count = 50) -> dict[str, Any]:
+    return {"n_steps": steps, "internal_batch_size": _AT_ONCE}
+
+
+def _gradient_shap(x: Tensor, samples: _Samples = 5, noise: _Noise = 0.15) -> dict[str, Any]:
+    return {"baselines": torch.zeros_like(x), "n_samples": samples, "stdevs": noise * _range(x)}
+
+
+def _smoothgrad(x: Tensor, samples: _Samples = 25, noise: _Noise = 0.15) -> dict[str, Any]:
+    return {"nt_samples": samples, "nt_samples_batch_size": _AT_ONCE, "stdevs": noise * _range(x)}
+
+
+def _occlusion(x: Tensor, windows: Annotated[int, Between(2, 100)] = 7) -> dict[str, Any]:
     _, channels, *size = x.shape
     return {
-        "sliding_window_shapes": (channels, *(max(1, side // 7) for side in size)),
-        "strides": (channels, *(max(1, side // 14) for side in size)),
+        "sliding_window_shapes": (channels, *(max(1, side // windows) for side in size)),
+        "strides": (channels, *(max(1, side // (2 * windows)) for side in size)),
         "perturbations_per_eval": _AT_ONCE,
     }
 
 
-def _noise(x: Tensor) -> float:
-    return 0.15 * (x.max() - x.min()).item()
+def _range(x: Tensor) -> float:
+    return (x.max() - x.min()).item()
 
 
 def _only_relus(title: str) -> Callable[[Program], str | None]:
@@ -104,14 +123,14 @@ def _only_relus(title: str) -> Callable[[Program], str | None]:
     return refusal
 
 
-def _lrp(setup: Setup) -> Explain:
+def _lrp(setup: Setup, epsilon: Annotated[float, Between(0, 100)] = 1e-6) -> Explain:
     from zennit.composites import EpsilonPlusFlat
     from zennit.layer import Sum
 
     network = Layered(setup, Sum)
 
     def attribute(images: Tensor, targets: Tensor) -> Tensor:
-        with EpsilonPlusFlat().context(network):
+        with EpsilonPlusFlat(epsilon=epsilon).context(network):
             return torch.autograd.grad(network(images).gather(1, targets[:, None]).sum(), images)[0]
 
     return _in_groups(attribute, len(setup.example), signed=True)
@@ -124,39 +143,42 @@ def _lrp_refusal(program: Program) -> str | None:
 
 
 ADAPTED = {
-    "integrated-gradients": Procedure(
-        _captum("IntegratedGradients", lambda _: {"internal_batch_size": _AT_ONCE}),
-        About("Σc |·|; 50 steps from zeros (captum)", "Sundararajan et al. 2017", "110"),
+    "integrated-gradients": _captum(
+        "IntegratedGradients",
+        About("Σc |·|; on the line from zeros (captum)", "Sundararajan et al. 2017", "110"),
+        _integrated_gradients,
         slow=True,
     ),
-    "input-x-gradient": Procedure(
-        _captum("InputXGradient"), About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "3")
+    "input-x-gradient": _captum(
+        "InputXGradient", About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "3")
     ),
-    "deconvolution": Procedure(
-        _captum("Deconvolution", model=Layered),
+    "deconvolution": _captum(
+        "Deconvolution",
         About("Σc |·| (captum)", "Zeiler and Fergus 2014", "4"),
+        model=Layered,
         refusal=_only_relus("Deconvolution"),
     ),
-    "gradient-shap": Procedure(
-        _captum("GradientShap", lambda x: {"baselines": torch.zeros_like(x), "stdevs": _noise(x)}),
-        About("Σc |·|; 5 noisy points from zeros (captum)", "Lundberg and Lee 2017", "13"),
+    "gradient-shap": _captum(
+        "GradientShap",
+        About("Σc |·|; at noisy points from zeros (captum)", "Lundberg and Lee 2017", "13"),
+        _gradient_shap,
     ),
-    "smoothgrad": Procedure(
-        _captum(
-            "NoiseTunnel",
-            lambda x: {"nt_samples": 25, "nt_samples_batch_size": _AT_ONCE, "stdevs": _noise(x)},
-        ),
-        About("Σc mean |g| over 25 noisy copies (captum)", "Smilkov et al. 2017", "60"),
+    "smoothgrad": _captum(
+        "NoiseTunnel",
+        About("Σc mean |g| over noisy copies (captum)", "Smilkov et al. 2017", "60"),
+        _smoothgrad,
         slow=True,
     ),
-    "occlusion": Procedure(
-        _captum("Occlusion", _occlusion),
-        About("the logit's fall under a window of 1/7 (captum)", "Zeiler and Fergus 2014", "170"),
+    "occlusion": _captum(
+        "Occlusion",
+        About("the logit's fall under a sliding window (captum)", "Zeiler and Fergus 2014", "170"),
+        _occlusion,
         slow=True,
     ),
     "lrp": Procedure(
         _lrp,
         About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "11"),
+        parameters=parameters_of(_lrp, 1),
         refusal=_lrp_refusal,
     ),
 }
@@ -165,12 +187,13 @@ ADAPTED = {
 def users_method(function: Callable[..., Any], spec: str, is_live: bool = False) -> Procedure:
     """`function(model, images, targets)` returns maps: images × [channels ×] height × width."""
 
-    def build(setup: Setup) -> Explain:
+    def build(setup: Setup, **settings: Any) -> Explain:
         model = Scores(setup)
 
         def explain(batch: Tensor, targets: Tensor) -> Tensor:
             with running(spec), _seeded(batch):
-                maps = torch.as_tensor(function(model, batch.clone(), targets.clone())).detach()
+                made = function(model, batch.clone(), targets.clone(), **settings)
+                maps = torch.as_tensor(made).detach()
             if maps.ndim not in (3, 4) or len(maps) != len(batch) or not maps.numel():
                 raise InputError(
                     f"{spec} gave the shape {tuple(maps.shape)} for {len(batch)} images. Return "
@@ -182,7 +205,8 @@ def users_method(function: Callable[..., Any], spec: str, is_live: bool = False)
         return explain
 
     about = About((inspect.getdoc(function) or "").partition("\n")[0], spec, "")
+    method = Procedure(build, about, parameters=parameters_of(function, 3))
     if is_live or not (module := inspect.getmodule(function)):
-        return Procedure(build, about, code=function_hash(function))
+        return replace(method, code=function_hash(function))
     with running(spec):  # where its neighbours can be found
-        return Procedure(build, about, code=file_hash(module), imports=imports_hash(module))
+        return replace(method, code=file_hash(module), imports=imports_hash(module))

@@ -18,6 +18,7 @@ from xaiwsol.cli.twins import command
     "deeplift, gbp]",
 )
 @several("--layer", "L", "0 (the input) to 4, or modules' names.  [default: the method's own]")
+@options.param
 @text("--target", "predicted|label|CLASS", "The class to explain.", default="predicted")
 @path(
     "--tree", "Explain the tree's log p(class), not the logit: a tree file, or a finetune folder."
@@ -105,7 +106,7 @@ def demo() -> None:
 @command("methods")
 @options.format
 def methods() -> None:
-    """List every method with its recipe, source and cost."""
+    """List every method with its recipe, source, cost and parameters."""
 
 
 @command("layers")

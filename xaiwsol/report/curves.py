@@ -67,7 +67,7 @@ def draw_curves(comparison: Comparison, path: Path | None) -> Picture:
 
 def _method(line: Line) -> str:
     """Runs with no layer share one panel."""
-    return str(line.result.identity.method) if line.result.identity.layer else ""
+    return line.method if line.result.identity.layer else ""
 
 
 def _series(line: Line) -> str:

@@ -83,7 +83,7 @@ def _checks(lines: Sequence[Line]) -> Table:
 def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
     """Layers by methods, with the models side by side."""
     places = {
-        (line.group, str(line.result.identity.method), str(line.result.identity.layer)): (
+        (line.group, line.method, str(line.result.identity.layer)): (
             cells.difference(line, marks=cells.warnings(line)) if relative else cells.value(line)
         )
         for line in lines

@@ -49,6 +49,7 @@ def model_identity(
 def cell_identity(maker: MapMaker, cell: Cell, known: Identity) -> Identity:
     layer = maker.layers[cell]
     identity = replace(known, method=cell.name, revision=revision(cell, layer, maker.program))
+    identity = replace(identity, parameters=dict(cell.changed) or None)
     if cell.layer:
         identity = replace(identity, layer=cell.layer, activation=maker.hashes[layer.value])
     if isinstance(cell.method, Procedure):

@@ -147,7 +147,11 @@ class _Judging:
         sample, identity = self._subjects.samples[row], self._subjects.run.identity
         photo = stem(sample.image), self._subjects.checksums[row], self._subjects.is_turned[row]
         heatmap = (kind, self._frame.size) if kind else self._hashes[row]
-        method = (identity.method, identity.layer, identity.code) * (metric.needs == "method")
+        method: tuple[object, ...] = ()
+        if metric.needs == "method":
+            method = identity.method, identity.layer, identity.code, identity.revision
+        if method and identity.parameters:
+            method += (sorted(identity.parameters.items()),)
         return judgement_key(
             self._model.key, metric.name, photo, self._targets[row], heatmap, method
         )
