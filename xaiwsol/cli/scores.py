@@ -31,6 +31,13 @@ def score() -> None:
 
 @command("Workspace.report")
 @options.scoring("v2.1; pxap for masks; nss for fixations")
+@text(
+    "--param-from",
+    "RUN",
+    "Keep each method's setting that is best on these runs, by the first metric.",
+    type=RUN,
+    multiple=True,
+)
 @text("--baseline", "RUN", "Show differences from this run.", type=RUN)
 @flag("--by-dataset", "One table for a paper: methods by data sets and metrics.")
 @flag("--intervals", "Add the intervals to that table.")

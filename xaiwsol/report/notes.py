@@ -34,7 +34,11 @@ def notes(lines: Sequence[Line], name: Callable[..., str] = lambda ours, *_: our
     told = (
         x for x in lines if x.metric.needs not in BY_THE_MODEL or (x.name, x.model) not in whole
     )
-    texts += [*map(tau_note, lines), *(_run_note(line, name) for line in told)]
+    texts += [
+        *map(tau_note, lines),
+        *map(_tuning_note, lines),
+        *(_run_note(line, name) for line in told),
+    ]
     texts += map(_constant_note, lines)
     texts += [tiny_note(line.result.tiny) for line in lines if line.result.tiny]
     return list(dict.fromkeys(filter(None, texts)))
@@ -53,6 +57,15 @@ def tau_note(line: Line) -> str | None:
     if line.metric.tau is not None:
         return f"τ: fixed at {line.metric.tau:g}."
     return f"τ: best{each} on these images, in steps of {line.metric.tau_step:g}."
+
+
+def _tuning_note(line: Line) -> str | None:
+    if not line.tuning:
+        return None
+    best, metric, settings = line.tuning
+    same = " (the same images, so not held out)" * (best.cohort == line.result.cohort)
+    source = group_of(best.run, best.identity)
+    return f"{line.cell}: the best of {settings} by {metric} on {source}{same}."
 
 
 def _constant_note(line: Line) -> str | None:
@@ -77,6 +90,7 @@ def _run_note(line: Line, name: Callable[..., str]) -> str:
         facts.append(f"and {result.without_objects:,} with no {lacking}")
     if line.model:
         facts += [name(line.model), f"target: {line.target}"]
+        facts += [f"prompt “{result.origin.prompt}”"] * bool(result.origin.prompt)
     elif identity.imported:
         rule = "scored as given" if identity.normalize == "none" else "min-max normalised"
         facts += ["imported", rule]

@@ -95,6 +95,7 @@ def _record(comparison: Comparison, line: Line, curves: bool) -> Record:
         "top5_accuracy": result.top5_accuracy,
         "dataset": line.dataset,
         "method": line.cell,
+        "param_from": line.tuning and line.tuning.best.run,
         "photos": result.photos and result.photos + score.images - result.images,
         "constant_maps": result.constant if result.photos else None,
         "missing": result.missing,

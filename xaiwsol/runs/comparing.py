@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from xaiwsol.errors import UsageError
+from xaiwsol.errors import InputError, UsageError
 from xaiwsol.evaluation.metrics import not_applicable
 from xaiwsol.evaluation.metrics.base import BY_THE_MODEL, Metric, Thresholded
 from xaiwsol.evaluation.trivial import TRIVIAL
@@ -16,6 +16,7 @@ from xaiwsol.runs.held_out import HeldOut
 from xaiwsol.runs.names import select
 from xaiwsol.runs.scorer import NotReadyError, Scorer
 from xaiwsol.runs.store.results import ChangedError, Result
+from xaiwsol.runs.tuning import choose_settings
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Query:
     probing: Probing | None = None
     # Whether it is enough that each run gives some metric, and some run each metric.
     as_far_as_possible: bool = False
+    param_from: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         with_tau = [metric for metric in self.metrics if isinstance(metric, Thresholded)]
@@ -44,7 +46,8 @@ def compare(scorer: Scorer, query: Query, reference: str | None = None) -> Compa
     sources = HeldOut(query.tau_from, [scorer.result(name, at_best) for name in held_out])
     names = select(query.runs, scorer.names)
     if not query.runs:  # the validation runs are not what is asked about
-        names = [name for name in names if name not in held_out] or names
+        tried = select(query.param_from, scorer.names) if query.param_from else []
+        names = [name for name in names if name not in [*held_out, *tried]] or names
     comparison, results = Comparison(reference), []
     for name in dict.fromkeys(filter(None, [*names, reference])):
         try:
@@ -53,6 +56,8 @@ def compare(scorer: Scorer, query: Query, reference: str | None = None) -> Compa
             if name == reference:
                 raise
             comparison.left_out.append(str(error))
+    tunings = choose_settings(results, _trials(scorer, query)) if query.param_from else {}
+    results = [r for r in results if r.run in (*tunings, reference) or not tunings]
     chosen = _choose_metrics(scorer, results, query, comparison.left_out)
     # Any fault of --tau-from comes before the costly work.
     held_out_of = {
@@ -72,6 +77,7 @@ def compare(scorer: Scorer, query: Query, reference: str | None = None) -> Compa
             else:
                 line = _line(scorer, result, metric, held_out_of.get((result.run, metric.name)))
                 others = _trivial_lines(scorer, line, trivial)
+            line.tuning = tunings.get(result.run)
             comparison.lines.append(line)
             trivial = {(other.result.run, other.block): other for other in others} | trivial
     order = {name: place for place, name in enumerate([*TRIVIAL, "random patches"])}
@@ -79,6 +85,16 @@ def compare(scorer: Scorer, query: Query, reference: str | None = None) -> Compa
         trivial.values(), key=lambda x: order[str(x.result.identity.method)]
     )
     return comparison
+
+
+def _trials(scorer: Scorer, query: Query) -> list[Line]:
+    """The validation runs of `--param-from`, by the first metric that each can give."""
+    metrics = query.metrics if query.usual else query.metrics[:1]
+    probing = query.probing if metrics[0].needs in BY_THE_MODEL else None
+    trials = compare(scorer, Query(query.param_from, metrics, (), min(query.usual, 1), probing))
+    if trials.left_out:
+        raise InputError(f"--param-from cannot choose. {trials.left_out[0]}")
+    return trials.lines
 
 
 def _choose_metrics(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xaiwsol.evaluation.intervals import Difference, Interval
 from xaiwsol.evaluation.metrics.base import Metric, Score, Thresholded
@@ -12,9 +13,17 @@ from xaiwsol.runs.names import cell_of, group_of
 from xaiwsol.runs.store.results import Result
 
 
+class Tuning(NamedTuple):
+    """How a run's parameters were chosen."""
+
+    best: Result  # the validation run
+    metric: str
+    settings: int  # how many were tried
+
+
 @dataclass(eq=False)
 class Line:
-    """One run under one metric. `add_intervals` fills in what follows `whole`."""
+    """One run under one metric. `add_intervals` fills in what follows `tuning`."""
 
     result: Result
     metric: Metric
@@ -22,6 +31,7 @@ class Line:
     outcomes: Callable[[], Outcomes]  # read anew, so that no run's arrays stay in memory
     tau_from: Result | None = None
     whole: "Line | None" = None  # if this is only a part of its samples
+    tuning: Tuning | None = None
     interval: Interval | None = None
     difference: Difference | None = None  # from the reference, if that is in its block
     significant: bool | None = None
@@ -49,6 +59,11 @@ class Line:
     @property
     def cell(self) -> str:
         return cell_of(self.result.run, self.result.identity)
+
+    @property
+    def method(self) -> str:
+        """With its settings, and without its layer."""
+        return self.cell.partition("/")[0]
 
     @property
     def model(self) -> str | None:
