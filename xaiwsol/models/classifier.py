@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,8 @@ class Classifier:
     tree: Path | None = None
     assumed_preprocessing: bool = False
     notes: tuple[str, ...] = ()  # what a user should know of how it was loaded
+    # For weights that are computed at loading, a hash of what they are computed from.
+    derived: Mapping[str, bytes] = field(default_factory=dict)
 
     def summary(self, device: torch.device) -> str:
         text = f"{self.name}, {len(self.classes):,} classes, on {device}."
@@ -100,6 +102,7 @@ class Classifier:
 
     def weights_hash(self) -> str:
         digest = hashlib.sha256()
-        for tensor in self.module.state_dict().values():
-            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        for name, tensor in self.module.state_dict().items():
+            content = tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy()
+            digest.update(self.derived.get(name, content))
         return digest.hexdigest()

@@ -1,5 +1,6 @@
 """From a user's choice of model to a classifier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing, check_input_size
 from xaiwsol.models.final_layer import gives_features, no_classifier
-from xaiwsol.models.networks import IMAGENET, RESCALING, Network, build, from_module
+from xaiwsol.models.hugging_face import Request, build_from_hub, describe_live
+from xaiwsol.models.networks import IMAGENET, RESCALING, Network, Size, build, from_module
 from xaiwsol.models.outputs import check_one_input, logits_in
-from xaiwsol.models.precision import exact_inference, unrounded
+from xaiwsol.models.precision import copied, exact_inference, unrounded
 from xaiwsol.models.trained_with import as_trained
 from xaiwsol.models.weight_files import WeightFile, open_weights
 from xaiwsol.models.weights import find_weights, load_weights
@@ -31,7 +33,7 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
     name, tree = choice.spec, None
     if choice.input_size:
         check_input_size(choice.input_size)
-    if Checkpoints.named_by(choice.spec) and choice.weights:
+    if not choice.hub_source and Checkpoints.named_by(choice.spec) and choice.weights:
         raise UsageError(f"{choice.spec} has its own weights. Leave out --weights.")
     if training := _training_named_by(choice):
         checkpoints, epoch = training
@@ -42,11 +44,20 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
         choice, network = _from_checkpoint(choice, *choice.weights_source)
         name = f"{name} with {Path(str(choice.weights)).name}"
     else:
-        network = build(choice.spec, True, choice.input_size, choice.module)
+        network = _build(choice, True, choice.input_size)
         if gives_features(network.module):
-            if not for_training:
-                raise no_classifier(name)
             network = _with_head(network)._replace(classes=Classes([]))
+        if network.classes is not None and not len(network.classes) and not for_training:
+            if network.is_zero_shot:
+                raise UsageError(f"{name} is a zero-shot model. Name its classes with --classes.")
+            raise no_classifier(name)
+    if choice.prompt and not network.derived:
+        raise UsageError(f"--prompt is for a zero-shot model with --classes, which {name} is not.")
+    if choice.hub_source and not network.preprocessing and not (choice.mean and choice.std):
+        raise InputError(
+            f"{name} does not say how to prepare photos. Save its image processor beside it, or "
+            "give --mean, --std and --input-size."
+        )
 
     module, preprocessing = network.module.cpu().float().eval(), _preprocessing(network, choice)
     check_input_size(preprocessing.size)
@@ -61,31 +72,51 @@ def load_classifier(choice: ModelChoice | str, for_training: bool = False) -> Cl
             )
         classes = named
     assumed = network.preprocessing is None and not (choice.mean and choice.std)
-    return Classifier(
-        name, module, preprocessing, classes, choice.spec, tree, assumed, network.notes
-    )
+    is_folder = choice.hub_source == choice.spec
+    architecture = str(Path(choice.spec).resolve()) if is_folder else choice.spec
+    details = tree, assumed, network.notes, network.derived
+    return Classifier(name, module, preprocessing, classes, architecture, *details)
+
+
+def _build(choice: ModelChoice, pretrained: bool, size: Size | None) -> Network:
+    if choice.module is not None:
+        return _described(copied(choice.module))
+    if source := choice.hub_source:
+        names = _class_names(choice)
+        return build_from_hub(Request(source, pretrained, size, names, choice.prompt))
+    return build(choice.spec, pretrained, size)
+
+
+def _described(module: nn.Module) -> Network:
+    is_of_transformers = type(module).__module__.startswith("transformers.")
+    return describe_live(module) if is_of_transformers else from_module(module)
 
 
 def load_in_place(choice: ModelChoice) -> Network:
     """A live module itself, with what is known of it without running it. Any other is loaded."""
-    if choice.module is None or choice.weights:
+    if choice.module is None or choice.weights or choice.prompt:
         loaded = load_classifier(choice)
         return Network(loaded.module, loaded.preprocessing, loaded.classes, loaded.notes)
     if gives_features(choice.module):
         raise no_classifier("The model")
-    network = from_module(choice.module)
+    network = _described(choice.module)
     is_stated = network.preprocessing or (choice.mean and choice.std)
     preprocessing = _preprocessing(network, choice) if is_stated else None
     return Network(choice.module, preprocessing, _named_classes(choice) or network.classes)
 
 
+def _class_names(choice: ModelChoice) -> Sequence[str] | None:
+    return read_names(choice.classes) if isinstance(choice.classes, Path) else choice.classes
+
+
 def _named_classes(choice: ModelChoice) -> Classes | None:
-    names = read_names(choice.classes) if isinstance(choice.classes, Path) else choice.classes
-    return None if names is None else Classes([[name] for name in names])
+    return None if (names := _class_names(choice)) is None else Classes([[name] for name in names])
 
 
 def _training_named_by(choice: ModelChoice) -> tuple[Checkpoints, int | None] | None:
     """Another program's `epoch-3.safetensors` has no card beside it, and is a plain checkpoint."""
+    if choice.hub_source and not choice.weights:
+        return None
     training = Checkpoints.named_by(str(choice.weights or choice.spec))
     plain = training and choice.weights and choice.weights.is_file()
     return None if training and plain and not training[0].card_path.exists() else training
@@ -105,7 +136,7 @@ def _from_training(
     ):
         spec = trained
     preprocessing = Preprocessing.from_record(card["preprocessing"])
-    network = _with_head(build(spec, False, preprocessing.size, choice.module))
+    network = _with_head(_build(replace(choice, spec=spec), False, preprocessing.size))
     path = checkpoints.epoch_path(epoch)
     weights, _ = find_weights(network.module, WeightFile(path, load_state(path).tensors), "")
     load_weights(network.module, weights, path, any_classes=True)
@@ -116,11 +147,11 @@ def _from_training(
 def _from_checkpoint(choice: ModelChoice, path: Path, part: str) -> tuple[ModelChoice, Network]:
     file = open_weights(path)
     choice = as_trained(choice, file)
-    network = build(choice.spec, False, choice.input_size, choice.module)
+    network = _build(choice, False, choice.input_size)
     if built_in := not is_users_code(choice.spec):
         network = _with_head(network)
     weights, notes = find_weights(network.module, file, part)
-    if load_weights(network.module, weights, file.title, built_in):
+    if load_weights(network.module, weights, file.title, built_in) or network.is_zero_shot:
         network = network._replace(classes=None)
     if gives_features(network.module):
         raise no_classifier(choice.spec)

@@ -1,7 +1,7 @@
 """Building the network that a model spec names."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,6 @@ from torch import nn
 from xaiwsol.data.classes import Classes
 from xaiwsol.errors import InputError, UsageError, unknown
 from xaiwsol.models.classifier import Preprocessing
-from xaiwsol.models.precision import copied
 from xaiwsol.plugins import code_file, load_function, running
 
 Size = tuple[int, int]
@@ -38,12 +37,11 @@ class Network(NamedTuple):
     preprocessing: Preprocessing | None  # unless the network does not say
     classes: Classes | None
     notes: tuple[str, ...] = ()
+    derived: Mapping[str, bytes] = {}  # see `Classifier`
+    is_zero_shot: bool = False
 
 
-def build(spec: str, pretrained: bool, size: Size | None = None, live: Any = None) -> Network:
-    """A `live` module is copied."""
-    if live is not None:
-        return from_module(copied(live))
+def build(spec: str, pretrained: bool, size: Size | None = None) -> Network:
     if code_file(spec):
         return _from_file(spec)
     if spec.startswith("wsol:"):
@@ -75,7 +73,7 @@ def _downloading(name: str) -> Iterator[None]:
         ) from error
 
 
-def _imagenet_classes(subset: str) -> Classes:
+def imagenet_classes(subset: str) -> Classes:
     info = ImageNetInfo(subset)
     return Classes(
         [(*info.label_name_to_description(wnid).split(", "), wnid) for wnid in info.label_names()]
@@ -114,7 +112,7 @@ def from_module(module: Any) -> Network:
         return Network(module, None, None)
     subset = infer_imagenet_subset(module)
     return Network(
-        module, Preprocessing.from_timm(config), _imagenet_classes(subset) if subset else None
+        module, Preprocessing.from_timm(config), imagenet_classes(subset) if subset else None
     )
 
 
@@ -140,7 +138,7 @@ def _from_torchvision(spec: str, pretrained: bool) -> Network:
     preprocessing = Preprocessing(
         (transform.crop_size[0],) * 2, tuple(transform.mean), tuple(transform.std)
     )
-    return Network(module, preprocessing, _imagenet_classes("imagenet-1k"), tuple(notes))
+    return Network(module, preprocessing, imagenet_classes("imagenet-1k"), tuple(notes))
 
 
 def _wsol_resnet(spec: str, pretrained: bool) -> Network:
