@@ -13,27 +13,31 @@ _TRIVIAL = {"center": "a Gaussian in the middle", "noise": "uniform noise"}
 
 
 def methods(*, format: str = "table") -> Output:
-    """List every method with its recipe, source and cost.
+    """List every method with its recipe, source, cost and parameters.
 
     >>> [record["method"] for record in xaiwsol.methods().records()][:2]
     ['gradcam', 'saliency']
     """
     from xaiwsol.attribution.methods import find_method, method_names
+    from xaiwsol.attribution.parameters import REQUIRED
 
-    records = [
-        {"method": name, "layers": list(method.layers), **method.about._asdict()}
-        for name, method in map(find_method, method_names())
-    ]
-    records += [
-        {"method": name, "layers": [], "recipe": text, "source": "a trivial baseline", "cost": "0"}
-        for name, text in _TRIVIAL.items()
-    ]
-    header = ["method", "recipe", "source", "cost"]
+    records, rows = [], []
+    for name, method in map(find_method, method_names()):
+        defaults = {p.name: None if p.default is REQUIRED else p.default for p in method.parameters}
+        about = method.about._asdict()
+        records.append(
+            {"method": name, "layers": [*method.layers], **about, "parameters": defaults}
+        )
+        rows.append([name, *method.about, " ".join(map(str, method.parameters))])
+    for name, text in _TRIVIAL.items():
+        about = {"recipe": text, "source": "a trivial baseline", "cost": "0"}
+        records.append({"method": name, "layers": [], **about, "parameters": {}})
+        rows.append([name, *about.values(), ""])
     note = (
-        "a: a layer's activation. g: the gradient by it. Σc: over channels. Cost: about so many "
-        "forward passes."
+        "a: a layer's activation. A: a block's attention. g: the gradient by either. Σc: over "
+        "channels. Cost: about so many forward passes. Parameters are at their defaults."
     )
-    table = Table("Methods", header, [[r[key] for key in header] for r in records], [note], 4)
+    table = Table("Methods", ["method", "recipe", "source", "cost", "parameters"], rows, [note], 5)
     return Output(records, [table], check_format(format))
 
 
@@ -42,6 +46,7 @@ def layers(
     *,
     weights: PathName | None = None,
     classes: PathName | Sequence[str] | None = None,
+    prompt: str | None = None,
     input_size: Several = None,
     mean: Several = (),
     std: Several = (),
@@ -59,7 +64,7 @@ def layers(
     from xaiwsol.models.loading import load_classifier
 
     format = check_format(format)
-    choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+    choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
     classifier = load_classifier(choice)
     known = Layers(record(classifier.module, classifier.preprocessing.blank()))
     numbers = {layer: number for number, layer in ({"0": known.find("0")} | known.stages).items()}

@@ -1,7 +1,7 @@
 """Heatmaps of a model's own input or of photos, with no workspace."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -80,8 +80,10 @@ class Explainer:
         method: Several = (),
         layer: Several = (),
         *,
+        param: Mapping[str, Several] | Several = (),
         weights: PathName | None = None,
         classes: PathName | Sequence[str] | None = None,
+        prompt: str | None = None,
         input_size: Several = None,
         mean: Several = (),
         std: Several = (),
@@ -89,10 +91,11 @@ class Explainer:
         batch_size: int | None = None,
         device: str | torch.device | None = None,
     ) -> None:
-        self._cells = choose_cells(arguments.listed(method), arguments.names(layer))
+        settings = arguments.parameters(param)
+        self._cells = choose_cells(arguments.listed(method), arguments.names(layer), settings)
         self._batch_size = arguments.whole("batch_size", batch_size)
-        choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
-        self._source, self._preprocessing, self._classes, _ = load_in_place(choice)
+        choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
+        self._source, self._preprocessing, self._classes = load_in_place(choice)[:3]
         # A user's module runs where it is, and any other on the best device.
         self._device = None if self._source is model and not device else choose_device(device)
         self._watch = Watch(self._source) if self._source is model else None

@@ -76,12 +76,14 @@ class Workspace:
         model: Any = DEFAULT_MODEL,
         weights: PathName | None = None,
         classes: PathName | Sequence[str] | None = None,
+        prompt: str | None = None,
         input_size: Several = None,
         mean: Several = (),
         std: Several = (),
         tones: Several = None,
         method: Several = (),
         layer: Several = (),
+        param: Mapping[str, Several] | Several = (),
         target: int | str = "predicted",
         tree: PathName | None = None,
         like: str | None = None,
@@ -97,7 +99,8 @@ class Workspace:
         """Make the heatmaps that are missing, as the runs `NAME/METHOD/LAYER`.
 
         `model` is a spec or a module, which is left as it is, and a `method` a name or a function
-        of `(model, images, targets)`. Under torchrun, every process must make this call.
+        of `(model, images, targets)`. `param`, such as `{"gamma": [0.3, 0.6]}`, makes a run for
+        each value. Under torchrun, every process must make this call.
 
         >>> ws.attribute("photos", model=model, method=["gbp", "center"], layer=3, name="new")
         ['new/center', 'new/gbp/3']
@@ -110,14 +113,20 @@ class Workspace:
         from xaiwsol.runs.truth import annotations_of
 
         truth = annotations_of(annotations, labels, split, mask_values)
-        choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+        choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
         trivial = [m for m in names(method) if m in TRIVIAL_METHODS]
         methods = [m for m in listed(method) if m not in trivial]
         tree_path, shard, check = existing(tree), arguments.shard(shard), whole("--check", check)
         batch_size = whole("--batch-size", batch_size)
         if check and shard[1] > 1:
             raise UsageError("--check needs the whole run. Add it once the shards are done.")
-        of_a_model = {"--layer": names(layer), "--tree": tree, "--check": check}
+        settings = arguments.parameters(param)
+        of_a_model = {
+            "--layer": names(layer),
+            "--param": settings,
+            "--tree": tree,
+            "--check": check,
+        }
         for option in filter(of_a_model.get, of_a_model) if trivial and not methods else ():
             raise UsageError(f"{trivial[0]} runs no model. Leave out {option}.")
         like_run = self._stores.one_run(like) if like else None
@@ -132,10 +141,12 @@ class Workspace:
             from xaiwsol.run_models import load_maker
             from xaiwsol.runs.model_maps import ModelMaps
 
-            cells, place = choose_cells(methods, names(layer)), choose_device(device, world)
+            cells = choose_cells(methods, names(layer), settings)
+            place = choose_device(device, world)
             classifier = load_classifier(choice)
             maker, digest = load_maker(classifier, cells, tree_path, place)
-            sources = sources_of(choice, tree_path, [m for m in methods if not callable(m)])
+            specs = [m for m in methods if not callable(m)]
+            sources = sources_of(choice, bool(classifier.derived), tree_path, specs)
             return ModelMaps(classifier, maker, str(target), digest, batch_size, sources)
 
         with joined() as world:
@@ -219,6 +230,7 @@ class Workspace:
         model: Any = None,
         weights: PathName | None = None,
         classes: PathName | Sequence[str] | None = None,
+        prompt: str | None = None,
         input_size: Several = None,
         mean: Several = (),
         std: Several = (),
@@ -245,7 +257,7 @@ class Workspace:
         of_tau = listed(delta) or tau is not None or tau_from or tau_step != TAU_STEP
         fitting = [m for m in USUAL if not of_tau or METRICS[m].needs != "fixations"]
         metrics = choose_metrics(names(metric) or fitting, delta, tau_step, tau, tolerance)
-        choice = named_model(model, weights, classes, input_size, mean, std, tones)
+        choice = named_model(model, weights, classes, prompt, input_size, mean, std, tones)
         probing = self._probing(metrics, choice, limit, target, images, device, batch_size)
         usual = 0 if listed(metric) else len(USUAL)
         query = Query(names(runs, None), metrics, names(tau_from, None), usual, probing)
@@ -281,6 +293,7 @@ class Workspace:
         tau_step: float = TAU_STEP,
         tau: float | None = None,
         tau_from: Several = (),
+        param_from: Several = (),
         tolerance: float = TOLERANCE,
         partial: bool = False,
         limit: int | None = None,
@@ -289,6 +302,7 @@ class Workspace:
         model: Any = None,
         weights: PathName | None = None,
         classes: PathName | Sequence[str] | None = None,
+        prompt: str | None = None,
         input_size: Several = None,
         mean: Several = (),
         std: Several = (),
@@ -319,10 +333,10 @@ class Workspace:
         of_boxes = listed(delta) or tau is not None or tau_from
         usual = ["v2.1"] if of_boxes else ["pxap", "v2.1", *["nss"] * (tau_step == TAU_STEP)]
         metrics = choose_metrics(names(metric) or usual, delta, tau_step, tau, tolerance)
-        choice = named_model(model, weights, classes, input_size, mean, std, tones)
+        choice = named_model(model, weights, classes, prompt, input_size, mean, std, tones)
         probing = self._probing(metrics, choice, limit, target, images, device, batch_size)
         asked = names(runs, None), metrics, names(tau_from, None)
-        query = Query(*asked, int(not listed(metric)), probing, as_far_as_possible=by_dataset)
+        query = Query(*asked, int(not listed(metric)), probing, by_dataset, names(param_from, None))
         by, grouping = by_and_groups(by, groups)
         if ((renamed := arguments.renamings(rename)) or intervals) and not by_dataset:
             raise UsageError("--rename and --intervals are for the table of --by-dataset.")
@@ -473,6 +487,7 @@ class Workspace:
         model: Any = DEFAULT_MODEL,
         weights: PathName | None = None,
         classes: PathName | Sequence[str] | None = None,
+        prompt: str | None = None,
         input_size: Several = None,
         mean: Several = (),
         std: Several = (),
@@ -493,6 +508,7 @@ class Workspace:
             model=model,
             weights=weights,
             classes=classes,
+            prompt=prompt,
             input_size=input_size,
             mean=mean,
             std=std,

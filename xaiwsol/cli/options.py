@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from xaiwsol.models.choice import DEFAULT_MODEL
+from xaiwsol.models.choice import DEFAULT_MODEL, DEFAULT_PROMPT
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
@@ -92,14 +92,20 @@ tones = text(
 )
 _of_a_model = together(
     path("--weights", "A checkpoint to load into the model, or FILE:PART for one set of weights."),
-    path("--classes", "The names of the model's classes, one on each line."),
+    text("--classes", "FILE|A,B,…", "The names of the model's classes; in a file, one a line."),
+    text("--prompt", "TEXT", f"For a zero-shot model.  [default: {DEFAULT_PROMPT}]"),
     text("--input-size", "N|WxH", "[default: the model's own]"),
     several("--mean", "R", "For photos scaled to [0, 1].  [default: the model's own]"),
     several("--std", "R", "Likewise, the deviation."),
     tones,
 )
-_SPECS = "A timm name, torchvision:NAME, file.py:function, or finetune's DIR or DIR/epoch-N."
+_SPECS = (
+    "A timm name, torchvision:NAME, hf:NAME, file.py:function, or a model's DIR or DIR/epoch-N."
+)
 model = together(text("--model", "SPEC", _SPECS, default=DEFAULT_MODEL), _of_a_model)
+param = text(
+    "--param", "NAME=V,…", "A method's parameter. Each value makes its own maps.", multiple=True
+)
 batch_size = count("--batch-size", "[default: fitted to the memory]")
 frame = count("--frame", "The side of the frame in which maps and truth meet.", default=224)
 moved_photos = path("--images", "Where the photos are, if they have moved.")

@@ -37,6 +37,7 @@ def decisions(
     model: Any = DEFAULT_MODEL,
     weights: PathName | None = None,
     classes: PathName | Sequence[str] | None = None,
+    prompt: str | None = None,
     input_size: Several = None,
     mean: Several = (),
     std: Several = (),
@@ -58,7 +59,7 @@ def decisions(
     >>> path.records()[-1]["choice"]
     '2'
     """
-    choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+    choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
     format = check_format(format)
     file, tree_path = existing(image, "file"), existing(tree)
     if not output and (method or layer is not None):

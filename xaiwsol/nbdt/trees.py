@@ -47,6 +47,7 @@ def induce_tree(
     *,
     weights: PathName | None = None,
     classes: PathName | Sequence[str] | None = None,
+    prompt: str | None = None,
     input_size: Several = None,
     mean: Several = (),
     std: Several = (),
@@ -62,7 +63,7 @@ def induce_tree(
     >>> xaiwsol.nbdt.induce_tree(model, output="tree.json", draw="tree.svg").value.classes
     7
     """
-    choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+    choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
     file, drawing, depth = path(output), path(draw), whole("--depth", depth)
     if drawing and drawing.suffix.lower() not in DRAWINGS:
         raise UsageError(f"{drawing} must end in .svg or .html.")

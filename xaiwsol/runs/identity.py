@@ -14,7 +14,7 @@ from xaiwsol.evaluation.frame import Frame, Normalize
 _UNRECORDED = "network", "activation", "imports"
 COMPUTING = "network", "weights", "preprocessing", "tree"
 _OF_THE_MODEL = *COMPUTING, "classes", "target"
-SOURCES = "model_spec", "weights_file", "tree_file", "method_specs", "code_times"
+SOURCES = "model_spec", "weights_file", "tree_file", "method_specs", "code_times", "prompt"
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Identity:
     revision: int = 1  # of a built-in method; raised when its maps change
     code: str | None = None  # a hash of a plug-in's file
     imports: str | None = None  # a hash of the user's other files that it imports
+    parameters: Mapping[str, Any] | None = None  # those that are not at their defaults
     layer: str | None = None
     activation: str | None = None  # a hash of the operations up to the layer
     network: str | None = None  # a hash of the operations up to the logits
@@ -89,6 +90,7 @@ class Origin:
     # For `runs/recorded.py`.
     model_spec: str | None = None
     weights_file: str | None = None
+    prompt: str | None = None  # a zero-shot model's
     tree_file: str | None = None
     method_specs: list[str] | None = None
     code_times: Mapping[str, int] | None = None

@@ -9,18 +9,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xaiwsol.errors import InputError
-from xaiwsol.models.choice import ModelChoice
+from xaiwsol.models.choice import DEFAULT_PROMPT, ModelChoice
 from xaiwsol.plugins import LIVE, code_file
 from xaiwsol.runs.identity import Origin
 from xaiwsol.runs.store.heatmaps import Run
 
 
-def sources_of(choice: ModelChoice, tree: Path | None, methods: Sequence[object]) -> Origin:
+def sources_of(
+    choice: ModelChoice, is_zero_shot: bool, tree: Path | None, methods: Sequence[object]
+) -> Origin:
     specs = [_absolute(str(spec)) for spec in (choice.spec, *methods)]
     files = filter(None, map(code_file, specs))
     return Origin(
         model_spec=specs[0],
         weights_file=str(choice.weights.absolute()) if choice.weights else None,
+        prompt=(choice.prompt or DEFAULT_PROMPT) if is_zero_shot else None,
         tree_file=str(tree.absolute()) if tree else None,
         method_specs=list(filter(code_file, specs[1:])) or None,
         code_times={str(file): file.stat().st_ctime_ns for file in files if file.exists()},
@@ -38,7 +41,9 @@ def recorded_choice(run: Run) -> ModelChoice:
     origin = run.origin
     spec = origin.model_spec or str(origin.model)  # 0.2.0 kept only a name
     weights = Path(origin.weights_file) if origin.weights_file else None
-    choice = ModelChoice(spec, weights)
+    classes = run.classes() if origin.prompt else None
+    names = tuple(map(classes.name, range(len(classes)))) if classes else None
+    choice = ModelChoice(spec, weights, names, prompt=origin.prompt)
     needed = [*choice.files, Path(spec).parent if Path(spec).is_absolute() else None]
     if spec.startswith(LIVE) or not (origin.model_spec or re.fullmatch(r"[\w.:-]+", spec)):
         cause = "which cannot be loaded by that name"

@@ -49,6 +49,7 @@ def finetune(
     model: Any = DEFAULT_MODEL,
     weights: PathName | None = None,
     classes: PathName | Sequence[str] | None = None,
+    prompt: str | None = None,
     input_size: Several = None,
     mean: Several = (),
     std: Several = (),
@@ -76,7 +77,7 @@ def finetune(
     >>> xaiwsol.attribute(model, "train/red/0.png", "gradcam", 4, weights="tuned").names
     ['red']
     """
-    choice = ModelChoice.of(model, weights, classes, input_size, mean, std, tones)
+    choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
     folder, format = Path(output), check_format(format)
     roots = existing(train, "folder"), existing(val, "folder")
     check_outputs(Stores(workspace), [folder], photos=roots, are_folders=True)
