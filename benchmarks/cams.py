@@ -5,7 +5,7 @@ import time
 import cv2
 import numpy as np
 import pytorch_grad_cam as peer
-from costs import forward_pass, resnet_and_photos, seconds_each
+from costs import forward_pass, model_and_photos, seconds_each
 
 import xaiwsol
 
@@ -30,7 +30,7 @@ def check_agreement(method, theirs, ours):
 
 
 def main():
-    model, x = resnet_and_photos()
+    model, x = model_and_photos()
     one = seconds_each(model, x, ["layercam"], ["1"], 16)
     together = seconds_each(model, x, list(PEERS), STAGES, 16)
     fusion, forward = seconds_each(model, x, ["fusion"], [], 8), forward_pass(model, x)

@@ -1,4 +1,4 @@
-"""Each method's time on ResNet-50, in forward passes. Of its layers, the last, 3 and the first."""
+"""Methods' times in forward passes, at their last layer, 3 and the first: [MODEL [METHOD…]]."""
 
 import sys
 import time
@@ -8,6 +8,7 @@ import torch
 from timing import data
 
 import xaiwsol
+from xaiwsol.attribution.attention_maps import ATTENTION_METHODS
 from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import METHODS, choose_cells
 from xaiwsol.data import images
@@ -15,9 +16,9 @@ from xaiwsol.memory import keep_freed_memory
 from xaiwsol.models.loading import load_classifier
 
 
-def resnet_and_photos():
+def model_and_photos(spec="resnet50.tv_in1k"):
     keep_freed_memory()
-    classifier = load_classifier("resnet50.tv_in1k")
+    classifier = load_classifier(spec)
     paths = list(images.find_files(data("imagenet-500")).values())[:8]
     pixels = np.stack([classifier.preprocessing.pixels(images.load(path)) for path in paths])
     return classifier.module, classifier.preprocessing.normalized(torch.from_numpy(pixels))
@@ -40,10 +41,10 @@ def forward_pass(model, x):
     return np.median(np.diff(passes)) / 4
 
 
-def main(names):
-    model, x = resnet_and_photos()
+def main(spec, *names):
+    model, x = model_and_photos(spec)
     print(f"a forward pass: {1e3 * (forward := forward_pass(model, x)):.0f} ms")
-    for name in names:
+    for name in names or [name for name in METHODS if name not in ATTENTION_METHODS]:
         layers = [cell.layer for cell in choose_cells([name], [])]
         for layer in dict.fromkeys([layers[-1], *(["3"] if "3" in layers else []), layers[0]]):
             if name == "scorecam":  # minutes for each image, against which the set-up is nothing
@@ -51,9 +52,9 @@ def main(names):
                 xaiwsol.attribute(model, x[:2], name)
                 seconds = (time.perf_counter() - start) / 2
             else:
-                seconds = seconds_each(model, x, [name], [layer], 2 if not layer else 4)
+                seconds = seconds_each(model, x, [name], [layer] * bool(layer), 4 if layer else 2)
             print(f"{seconds / forward:7.1f}  {name}/{layer}".rstrip("/"), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or METHODS)
+    main(*sys.argv[1:] or ["resnet50.tv_in1k"])

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import timm
 import torch
-from costs import resnet_and_photos
+from costs import model_and_photos
 from PIL import Image
 from pytorch_grad_cam.metrics.road import ROADCombined
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputSoftmaxTarget
@@ -41,7 +41,7 @@ def framed(maps):
 
 
 def models():
-    model, x = resnet_and_photos()
+    model, x = model_and_photos()
     explain = xaiwsol.Explainer(model, "gradcam-relu", 4)
     explain.score(x[:2], metric="road")  # records the model, and loads the kernels
 

@@ -11,6 +11,7 @@ pair=(--method gradcam,fusion --layer 4)
 imagenet --name base
 imagenet --name more --method fusion
 imagenet --name more --method gradcam-relu,gradcam++,xgradcam,hirescam,layercam,eigencam
+imagenet --name more --method refinecam,finer-cam,gradient
 imagenet --name more --method input-x-gradient,deconvolution,gradient-shap,lrp
 compare base more --metric v2 --baseline base/gradcam/4
 
@@ -28,3 +29,13 @@ xaiwsol attribute "$data/caltech-15/101_ObjectCategories" --annotations "$data/c
 for name in resnet18 vgg16 caltech; do compare $name --metric v2 --baseline $name/gradcam/4; done
 xaiwsol attribute "$data/ecssd-40/images" --annotations "$data/ecssd-40/masks" --name ecssd "${pair[@]}" > /dev/null
 compare ecssd --baseline ecssd/gradcam/4
+
+transformer() {
+  imagenet "$@" --method fusion,rollout,chefer,legrad,libragrad,gradient
+  imagenet "$@" --method gradcam,gradcam++,layercam,refinecam,finer-cam --layer 2,3,4
+  compare "$2" --metric v2 --baseline "$2/legrad"
+}
+transformer --name deit --model deit_small_patch16_224.fb_in1k
+transformer --name vit-s --model vit_small_patch16_224.augreg_in21k_ft_in1k
+transformer --name vit-ti --model vit_tiny_patch16_224.augreg_in21k_ft_in1k
+transformer --name vit-b --model hf:google/vit-base-patch16-224 --limit 200
