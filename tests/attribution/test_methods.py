@@ -180,3 +180,8 @@ def test_refinecam_equals_torchcams_product_of_the_layers(first):
     expected = torchcam.methods.RefineCAM.fuse_cams([*map(torch.tensor, cams)], normalized=False)
     (ours,) = xaiwsol.attribute(model, X, "refinecam", first, 2).values()
     assert_close(ours, expected)
+
+
+def test_gradcam_plus_plus_stays_finite_where_its_denominator_is_zero():
+    a, g = torch.tensor([-1.0, -1, 1, 2]).view(1, 2, 1, 2), torch.ones(1, 2, 1, 2)
+    assert_close(METHODS["gradcam++"].recipe(a, g).numpy(), [[[0.4, 0.8]]])

@@ -44,7 +44,8 @@ def _guided(a: Tensor, g: Tensor) -> Tensor:
 def _gradcam_plus_plus(a: Tensor, g: Tensor) -> Tensor:
     # g² / (2g² + Σa · g³) · relu(g), with g² cancelled so that no epsilon is needed.
     positive = g.relu()
-    weights = positive.div_((positive * a.sum((2, 3), keepdim=True)).add_(2)).sum((2, 3))
+    shares = positive.div_((positive * a.sum((2, 3), keepdim=True)).add_(2))
+    weights = shares.nan_to_num_(torch.nan, 0, 0).sum((2, 3))  # a negative `a` can cancel the 2
     return weighted_sum(weights, a).relu()
 
 
