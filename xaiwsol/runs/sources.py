@@ -9,7 +9,7 @@ from xaiwsol.data import images
 from xaiwsol.data.annotations.reading import Annotations, read_annotations
 from xaiwsol.data.classes import Classes
 from xaiwsol.data.samples import Sample
-from xaiwsol.errors import InputError, UsageError
+from xaiwsol.errors import InputError, UsageError, some
 from xaiwsol.evaluation.targets import labels_in, only_objects, target_labels
 from xaiwsol.runs.store.heatmaps import Run
 from xaiwsol.runs.truth import read_for_target
@@ -45,10 +45,22 @@ class Source:
             samples = self._samples_of(self.like, target, classes)
             return samples, images.pair(list(dict.fromkeys(s.image for s in samples)), self.root)
         if target == "label":
-            raise UsageError("--target label needs --annotations.")
+            return self._in_class_folders()
         if not (photos := images.find_files(self.root)):
             raise InputError(f"{self.root} holds no images.")
         return [Sample(image) for image in photos][: self.limit], photos
+
+    def _in_class_folders(self) -> tuple[list[Sample], dict[str, Path]]:
+        photos = images.find_files(self.root)
+        if loose := [image for image in photos if "/" not in image]:
+            raise UsageError(
+                f"--target label needs --annotations, or each photo in a folder of its class. "
+                f"{some(loose)} is in none."
+            )
+        if not photos:
+            raise InputError(f"{self.root} holds no images.")
+        samples = [Sample(image, subject=image.partition("/")[0]) for image in photos]
+        return samples[: self.limit], photos
 
     def _samples_of(self, run: Run, target: int | str, classes: Classes | None) -> list[Sample]:
         samples = (stored := run.samples())[: self.limit]
