@@ -84,11 +84,14 @@ class Scorer:
             self._samples = {run.truth_file: run.samples()}
         return truth_to_find(run, self._samples[run.truth_file])
 
-    def mapped_samples(self, result: Result) -> tuple[Run, list[Sample]]:
-        """The run, and those of its samples that have a map."""
+    def mapped_run(self, result: Result) -> Run:
         if result.run not in self.with_maps:
             raise InputError(f"{self.store.folder.parent} holds the counts, but not the heatmaps.")
-        run = self.store.run(result.run)
+        return self.store.run(result.run)
+
+    def mapped_samples(self, result: Result) -> tuple[Run, list[Sample]]:
+        """The run, and those of its samples that have a map."""
+        run = self.mapped_run(result)
         done = run.index().entries if result.missing else None
         samples = self.samples(run)
         known = [sample for sample in samples if sample.size] or samples
