@@ -6,16 +6,19 @@ from pathlib import Path
 from xaiwsol import messages
 from xaiwsol.data.scenes import write_scenes
 from xaiwsol.errors import InputError
-from xaiwsol.report.gallery import draw_gallery
+from xaiwsol.evaluation.found import FoundBoxes
+from xaiwsol.report.figures import Tile, draw_sheet
 from xaiwsol.report.records import Record
+from xaiwsol.report.tiles import UNSIGNED, Heat, picture_of
 from xaiwsol.runs.outputs import check_outputs
+from xaiwsol.runs.photos import Album
 from xaiwsol.runs.store.stores import Stores
-from xaiwsol.runs.views import views
+from xaiwsol.runs.views import SIDE, Viewer
 
 SCENES = 48
 PICTURE = "demo.png"
 _SHOWN = ("gradcam/4", "saliency/3", "deeplift/3", "gbp/3", "saliency/0")
-_CAPTION = "Synthetic scenes. Green: the truth. White: the heatmap's box at the best τ for δ = 50."
+_CAPTION = "Synthetic scenes. Green: the truth. Blue: the heatmap's box at the best τ for δ = 50."
 
 
 def prepare_scenes(stores: Stores) -> Path:
@@ -32,9 +35,16 @@ def prepare_scenes(stores: Stores) -> Path:
 
 
 def draw_demo(stores: Stores, records: Sequence[Record]) -> None:
-    by_cell, columns = {record["method"]: record for record in records}, {}
+    by_cell, columns = {record["method"]: record for record in records}, []
     for cell in filter(by_cell.get, _SHOWN):
-        run, record = stores.heatmaps.run(f"demo/{cell}"), by_cell[cell]
-        title = f"{cell}\nV2.1 = {record['value']:.1f}"
-        columns[title] = views(run, run.samples()[:4], record["deltas"][1]["tau"])
-    draw_gallery(columns, _CAPTION, stores.folder / PICTURE)
+        viewer = Viewer(stores.heatmaps.run(f"demo/{cell}"), Album(None, SIDE))
+        views, tau = viewer.views(viewer.samples[:4]), by_cell[cell]["deltas"][1]["tau"]
+        column: list[Tile] = []
+        for view in views:
+            heatmap = view.frame.heatmap(view.raw)
+            box = FoundBoxes(heatmap).at(tau, "largest").tolist()
+            title = f"{cell}\nV2.1 = {by_cell[cell]['value']:.1f}" * (not column)
+            column.append(Tile(picture_of(view, Heat(heatmap), box), title))
+        columns.append(column)
+    rows = list(zip([Tile(picture_of(view, None)) for view in views], *columns, strict=True))
+    draw_sheet(rows, [UNSIGNED], stores.folder / PICTURE, note=_CAPTION)
