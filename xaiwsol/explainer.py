@@ -18,6 +18,7 @@ from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import choose_cells
 from xaiwsol.attribution.staleness import Watch
 from xaiwsol.data.images import upright_rgb
+from xaiwsol.data.samples import Sample
 from xaiwsol.errors import UsageError, some
 from xaiwsol.evaluation.metrics import choose_metrics
 from xaiwsol.evaluation.metrics.base import BY_THE_MODEL
@@ -48,7 +49,7 @@ class Heatmaps(dict[str, np.ndarray]):
 
     targets: np.ndarray
     names: list[str]
-    _photos: list[np.ndarray]
+    _photos: list[Image.Image]
 
     def __repr__(self) -> str:
         shapes = ", ".join(f"{cell}: {maps.shape}" for cell, maps in self.items())
@@ -58,8 +59,16 @@ class Heatmaps(dict[str, np.ndarray]):
         """A figure with a row for each of the first eight images, and a column for each map."""
         from xaiwsol.report.gallery import draw_maps
         from xaiwsol.runs.outputs import check_figure
+        from xaiwsol.runs.views import View
 
-        return draw_maps(self._photos, self.names, self, check_figure(None, output))
+        shown = list(enumerate(zip(self._photos, self.names, strict=False)))
+        columns = {
+            cell: [View(Sample(""), photo, maps[n], explained=name) for n, (photo, name) in shown]
+            for cell, maps in self.items()
+        }
+        note = f"The first {len(shown)} of {len(self.names):,} images."
+        path = check_figure(None, output)
+        return draw_maps(columns, path, note=note * (len(shown) < len(self.names)))
 
 
 class Explainer:
@@ -110,17 +119,19 @@ class Explainer:
         """
         images = _several(images)
         targets = self._targets(target, len(images))
-        first = self._input(images[:1])
+        shapes: dict[int, tuple[int, int]] = {}  # of the photos, by their rows
+        first = self._input(images[:1], shapes)
         old, maker = self._maker, self._maker_for(first)
         heatmaps = Heatmaps()
         heatmaps.targets = np.empty(len(images), np.int64)
-        photos: dict[int, list[np.ndarray]] = {}
+        photos: dict[int, list[Image.Image]] = {}
 
         def prepare(rows: slice) -> tuple[Tensor, list[int] | None]:
-            batch = first if len(images) == 1 else self._input(images[rows])
+            batch = first if len(images) == 1 else self._input(images[rows], shapes, rows.start)
             if batch.shape[1:] != first.shape[1:]:
                 raise UsageError("The inputs differ in shape. Explain each shape in its own call.")
-            photos[rows.start] = list(map(self._shown, batch[: max(0, _PLOTTED - rows.start)]))
+            plotted = enumerate(batch[: max(0, _PLOTTED - rows.start)], rows.start)
+            photos[rows.start] = [self._shown(image, shapes.get(row)) for row, image in plotted]
             return batch.to(maker.image.dtype).to(maker.image.device), targets and targets[rows]
 
         size = self._batch_size or (maker.batch_size() if len(images) > 1 else 1)
@@ -190,7 +201,10 @@ class Explainer:
         numbers = [one if isinstance(one, int) else index(one) for one in asked]
         return numbers * (count // len(asked))
 
-    def _input(self, images: Sequence[Any]) -> Tensor:
+    def _input(
+        self, images: Sequence[Any], shapes: dict[int, tuple[int, int]] | None = None, row: int = 0
+    ) -> Tensor:
+        """The photos' own sizes are added to `shapes`, from that row on."""
         if isinstance(images[0], Tensor | np.ndarray) and "uint8" not in str(images[0].dtype):
             for image in images:
                 check_input_size(image.shape[1:])
@@ -210,7 +224,7 @@ class Explainer:
                 "std and input_size, or pass its input as a tensor."
             )
         check_input_size(preprocessing.size)
-        pixels = []
+        pixels: list[np.ndarray] = []
         for image in images:
             if isinstance(image, Tensor | np.ndarray):
                 image = _as_photo(np.asarray(image.cpu() if isinstance(image, Tensor) else image))
@@ -218,15 +232,24 @@ class Explainer:
                 photo = upright_rgb(image, preprocessing.tones)
             else:
                 photo = preprocessing.load(Path(image))
+            if shapes is not None:
+                shapes[row + len(pixels)] = photo.size
             pixels.append(preprocessing.pixels(photo))
         return preprocessing.batch(pixels)
 
-    def _shown(self, image: Tensor) -> np.ndarray:
-        """A copy of an input, channels last, with any known normalisation undone."""
+    def _shown(self, image: Tensor, shape: tuple[int, int] | None) -> Image.Image:
+        """An input as a photo of that shape. Values of an unknown range are stretched."""
         pixels = image.movedim(0, -1).float().cpu().numpy()
         if self._preprocessing and len(self._preprocessing.mean) == len(image):
-            return pixels * self._preprocessing.std + self._preprocessing.mean
-        return pixels.copy()
+            pixels = pixels * np.array(self._preprocessing.std) + np.array(self._preprocessing.mean)
+        if not shape:
+            pixels = np.nan_to_num(pixels - pixels.min()) / (np.ptp(pixels) or 1)
+        levels = (255 * (pixels if len(image) == 3 else pixels.mean(2)) + 0.5).astype(np.uint8)
+        photo = Image.fromarray(levels).convert("RGB")
+        width, height = (
+            (max(1, n * max(photo.size) // max(shape)) for n in shape) if shape else photo.size
+        )
+        return photo.resize((width, height), Image.Resampling.BILINEAR)
 
 
 def _several(images: Any) -> Any:

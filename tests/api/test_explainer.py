@@ -28,7 +28,7 @@ def test_targets_by_number_or_name():
     for target in (["b", 6, "a"], torch.tensor([1, 6, 0]), np.array([1, 6, 0])):
         maps = explain(X, target)
         assert (maps.targets.tolist(), maps.names) == ([1, 6, 0], ["b", "g", "a"])
-    titles = [text for axes in maps.plot().axes for text in (axes.get_title(), axes.get_ylabel())]
+    titles = [text.get_text().removeprefix("explained: ") for text in maps.plot().axes[0].texts]
     assert {"gradcam/3", "g"} <= set(titles)
     for target in (7, -1, "h", [1, 2], 1.5):
         with pytest.raises(xaiwsol.InputError):

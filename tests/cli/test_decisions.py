@@ -37,7 +37,9 @@ def test_the_bias_and_the_map_add_up_to_the_margin(decide):
 def test_a_map_that_is_negative_everywhere_is_drawn_blue(decide):
     path = decide("gradcam")
     against = [np.array([[-3.0, -2], [-2, -1]])] * len(path.maps)
-    draw_path(replace(path, maps=against, photo=0 * path.photo + 255), Path("path.png"))
+    draw_path(
+        replace(path, maps=against, photo=Image.new("RGB", (64, 64), "white")), Path("path.png")
+    )
     pixels = np.asarray(Image.open("path.png"), int)
     redness = (pixels[..., 0] - pixels[..., 2])[: len(pixels) * 3 // 4]  # above the key
     assert redness.max() == 0 and (redness < -50).mean() > 0.1

@@ -1,7 +1,6 @@
 """A photo's path through a tree, as a table and as a picture."""
 
 import math
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,7 +29,7 @@ class TreePath:
     label: str
     plain_label: str  # what the linear head predicts
     decisions: list[Decision]
-    photo: np.ndarray
+    photo: Image.Image
     maps: list[np.ndarray]  # of each decision's margin
     cell: str
     signed: bool  # whether a map's sign says which side a place speaks for
@@ -69,34 +68,16 @@ def _key_text(path: TreePath) -> str:
     return f"{path.cell} of the margin. It does not show which choice a place speaks for."
 
 
-def _enlarged(heatmap: np.ndarray, side: int) -> np.ndarray:
-    """Bilinear, since a cubic would overshoot and invent a sign."""
-    image = Image.fromarray(heatmap.astype(np.float32))
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
-
-
 def draw_path(path: TreePath, output: Path) -> None:
     """All maps share one scale, centred on zero, so that a weak one looks weak."""
-    from xaiwsol.report.pictures import figure, panels, signed_overlay
+    from xaiwsol.report.figures import Tile, draw_sheet
+    from xaiwsol.report.tiles import SIGNED, backdrop, overlay, signed_heat
 
-    count = len(path.decisions) + 1
-    rows, columns = math.ceil(count / _COLUMNS), min(count, _COLUMNS)
-    maps = [_enlarged(heatmap, len(path.photo)) for heatmap in path.maps]
-    reach = max(float(np.abs(heatmap).max()) for heatmap in maps) or 1
-    with figure(output, 2.4 * max(columns, 3), 3.4 * rows + 1.1) as canvas:
-        grid = panels(canvas, rows, columns)
-        first, *others = grid.ravel()
-        first.imshow(path.photo)
-        for number, (axes, decision, heatmap) in enumerate(
-            zip(others, path.decisions, maps, strict=False), 1
-        ):
-            scale = signed_overlay(axes, path.photo, heatmap, reach)
-            choice = textwrap.fill(decision.choice, 32, max_lines=2)
-            axes.set_title(f"{number}. p = {decision.probability:.2f}\n{choice}")
-            rival = textwrap.fill(f"not {decision.rival}", 36, max_lines=2)
-            axes.set_xlabel(f"{rival}\n{_margin_text(decision)}", color="#444444", size=8)
-        canvas.suptitle(path.summary)
-        label = _key_text(path)
-        canvas.colorbar(
-            scale, ax=grid, location="bottom", shrink=0.5, aspect=40, pad=0.02, label=label
-        )
+    photo, reach = backdrop(path.photo), max(float(np.abs(raw).max()) for raw in path.maps)
+    tiles = [Tile(photo)]
+    for number, (decision, raw) in enumerate(zip(path.decisions, path.maps, strict=True), 1):
+        lines = f"{number}. {decision.choice}", f"not {decision.rival}", _margin_text(decision)
+        picture = overlay(photo, signed_heat(raw, reach))
+        tiles.append(Tile(picture, f"p = {decision.probability:.2f}", "\n".join(lines)))
+    rows = [tiles[first : first + _COLUMNS] for first in range(0, len(tiles), _COLUMNS)]
+    draw_sheet(rows, [SIGNED], output, path.summary, _key_text(path))

@@ -7,7 +7,7 @@ from xaiwsol.report.notes import notes, tau_text
 from xaiwsol.report.records import Record
 from xaiwsol.report.table import Table
 from xaiwsol.runs.comparison import Line
-from xaiwsol.runs.misses import VERDICTS
+from xaiwsol.runs.verdicts import VERDICTS
 
 
 def first_of_each(records: Sequence[Record], most: int | None) -> list[Record]:

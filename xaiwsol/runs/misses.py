@@ -1,27 +1,20 @@
 """Why a run misses, on which objects, and where another run does not."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.metrics import choose_metrics
-from xaiwsol.evaluation.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE, on_grid
+from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.runs.breakdown import SIZES, class_names
 from xaiwsol.runs.comparison import Line
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.scorer import Scorer
+from xaiwsol.runs.verdicts import VERDICTS, box_verdicts
 
 Record = dict[str, Any]
-HIT, CONSTANT = 3, 4
-VERDICTS = {
-    HIT: "hit",
-    TOO_LARGE: "too_large",
-    TOO_SMALL: "too_small",
-    WRONG_PLACE: "wrong_place",
-    CONSTANT: "constant",
-}
 
 
 def verdicts(scorer: Scorer, name: str, delta: int = 50) -> tuple[Line, np.ndarray, np.ndarray]:
@@ -31,10 +24,7 @@ def verdicts(scorer: Scorer, name: str, delta: int = 50) -> tuple[Line, np.ndarr
         raise InputError(f"{name} has no boxes to miss: {reason}.")
     outcomes = scorer.results.outcomes(result)
     line = Line(result, metric, metric.score(outcomes), lambda: outcomes)
-    tau = np.array([on_grid(line.score.deltas[0].tau)])
-    iou = outcomes.at("iou_largest", tau)[0].astype(int)
-    miss = np.where(outcomes.constant(), CONSTANT, outcomes.at("fit", tau)[0] % WHOLE_FRAME)
-    return line, iou, np.where(iou >= delta, HIT, miss)
+    return line, *box_verdicts(line, cast(BoxAccuracy, metric))
 
 
 def find_misses(

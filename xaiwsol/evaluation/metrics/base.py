@@ -37,6 +37,11 @@ class Score:
     tau: float | None = field(default=None, repr=False)
 
     @property
+    def middle(self) -> DeltaScore:
+        """The δ that pictures show."""
+        return sorted(self.deltas, key=lambda part: part.delta)[len(self.deltas) // 2]
+
+    @property
     def taus(self) -> tuple[float, ...]:
         return tuple(part.tau for part in self.deltas) if self.tau is None else (self.tau,)
 
@@ -87,6 +92,15 @@ class Metric:
     def reduce(self, outcomes: Outcomes, weights: Weights) -> np.ndarray:
         """The score under each row of weights. By default, the judgements' mean."""
         return weights.mean(outcomes[self.outcome]) * (100 if self.is_percentage else 1)
+
+    def region(self, heatmap: FramedMap, score: Score) -> np.ndarray | None:
+        """The pixels that it takes for the object, if it cuts the map."""
+        return None
+
+    def by_sample(self, outcomes: Outcomes, score: Score) -> np.ndarray:
+        """Each sample's own score, to choose and caption pictures by."""
+        values, alone = outcomes[self.outcome], Weights.unit(1)
+        return np.array([self.reduce(Outcomes({self.outcome: v[None]}), alone)[0] for v in values])
 
     def resample(self, outcomes: Outcomes, weights: Weights) -> tuple[np.ndarray, float]:
         """`reduce`, and the optimism of any choice that the score makes on its own samples."""

@@ -52,6 +52,11 @@ class BoxAccuracy(Thresholded):
         value = 100 * sum(part.hits for part in parts) / (images * len(parts))
         return Score(self.name, images, value, tuple(parts))
 
+    def by_sample(self, outcomes: Outcomes, score: Score) -> np.ndarray:
+        """The IoU at the τ of the middle δ."""
+        tau = np.array([on_grid(score.middle.tau, self.tau_step)])
+        return outcomes.at(f"iou_{self.contours}", tau)[0]
+
     def resample(self, outcomes: Outcomes, weights: Weights) -> tuple[np.ndarray, float]:
         hits = self._contending_hits(outcomes)
         ends = np.cumsum([len(by_tau) for by_tau in hits[:-1]], dtype=int)

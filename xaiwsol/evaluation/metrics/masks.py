@@ -90,6 +90,12 @@ class Dice(Thresholded):
         tau = round(float(column * self._step), 10)
         return Score(self.name, outcomes.count(), float(means[column]), tau=tau)
 
+    def region(self, heatmap: FramedMap, score: Score) -> np.ndarray:
+        return heatmap.values >= cast(float, score.tau)
+
+    def by_sample(self, outcomes: Outcomes, score: Score) -> np.ndarray:
+        return 100 * outcomes[self.outcome][:, round(cast(float, score.tau) / self._step)]
+
     def resample(self, outcomes: Outcomes, weights: Weights) -> tuple[np.ndarray, float]:
         by_tau = 100 * weights.mean(outcomes[self.outcome])
         kept = by_tau[:, round(cast(float, self.score(outcomes).tau) / self._step)]
@@ -107,6 +113,9 @@ class PixelAccuracy(Metric):
         from xaiwsol.evaluation.kernels import confusion  # rescoring needs no numba
 
         return confusion(heatmap.values, truth.mask)
+
+    def region(self, heatmap: FramedMap, score: Score) -> np.ndarray:
+        return heatmap.values > heatmap.values.mean()
 
     def reduce(self, outcomes: Outcomes, weights: Weights) -> np.ndarray:
         counts = weights.sum(outcomes["confusion"])
@@ -161,6 +170,13 @@ def _nearest_edges(step: float) -> np.ndarray:
 def at_or_above(binned: np.ndarray, step: float) -> np.ndarray:
     """From counts in PIXEL_EDGES to the counts at or above each τ and 1."""
     return binned[..., ::-1].cumsum(-1)[..., ::-1][..., _nearest_edges(step)]
+
+
+def precision_and_recall(outcomes: Outcomes, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """In percent, over all pixels, at each τ that leaves any."""
+    false, true = at_or_above(outcomes["pooled_pixels"], _checked_step(step)).astype(float)
+    is_any = false + true > 0
+    return 100 * true[is_any] / (true + false)[is_any], 100 * true[is_any] / max(true[0], 1)
 
 
 def _average_precision(counts: np.ndarray) -> np.ndarray:
