@@ -63,6 +63,12 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is nested too deeply to be read.") from None
 
 
+def inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if formula else value
+
+
 def clean_id(text: str) -> str:
     """An image id in one spelling, whichever system wrote it."""
     return unicodedata.normalize("NFC", text.replace("\\", "/")).removeprefix("./")

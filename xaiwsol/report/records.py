@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from xaiwsol.data.text import inert
 from xaiwsol.evaluation.outcomes import tau_grid
 
 Record = dict[str, Any]
@@ -15,7 +16,7 @@ def as_csv(records: Sequence[Record]) -> str:
     columns = list(dict.fromkeys(key for row in rows for key in row))
     writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
     return text.getvalue()
 
 
@@ -37,9 +38,3 @@ def _rows(record: Record) -> Iterator[Record]:
         yield row | {
             f"{key}_{p['delta']}": p[key] for p in parts for key in ("value", "hits", "tau")
         }
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if formula else value

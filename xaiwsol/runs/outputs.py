@@ -25,11 +25,13 @@ def check_outputs(
     inputs: Iterable[Path | None] = (),
     photos: Iterable[Path | None] = (),
     are_folders: bool = False,
+    are_annotations: bool = False,
 ) -> None:
     """Refuse an output that would land in a store, or on an input of this command or of a run.
 
     `inputs` are the command's files and folders. From the folders in `photos` it takes every
-    picture, so neither a picture nor a folder may be written below them.
+    picture, so neither a picture nor a folder may be written below them. Only annotations may
+    replace annotations that no run is known to read.
     """
     if not (paths := [path for path in outputs if path and not is_stream(path)]):
         return
@@ -50,7 +52,9 @@ def check_outputs(
         is_picture = real.suffix.lower() in PHOTO_SUFFIXES
         if real == results or _is_stored_file(real) or any(map(is_store, (real, *real.parents))):
             cause = "would be written into a store of xaiwsol's"
-        elif real.is_file() and _is_input(real, read, albums):
+        elif real.is_file() and (
+            _is_input(real, read, albums) or (not are_annotations and _holds_annotations(real))
+        ):
             cause = "is an input, which would be lost"
         elif (is_picture or are_folders) and any(map(real.is_relative_to, taken)):
             cause = "lies among the photos, and would be read with them"
@@ -101,9 +105,7 @@ def _is_input(file: Path, read: Sequence[Path], albums: Sequence[Path]) -> bool:
         return (
             software is not None and ("xaiwsol" if among_inputs else "Matplotlib") not in software
         )
-    if file.suffix.lower() in _DATA_SUFFIXES and any(map(file.is_relative_to, read)):
-        return True
-    return _holds_annotations(file)  # they may have moved, and 0.2.0 did not record their path
+    return file.suffix.lower() in _DATA_SUFFIXES and any(map(file.is_relative_to, read))
 
 
 def _software(picture: Path) -> str | None:
@@ -116,6 +118,7 @@ def _software(picture: Path) -> str | None:
 
 
 def _holds_annotations(file: Path) -> bool:
+    """They may have moved, and 0.2.0 did not record their path."""
     from xaiwsol.data.annotations.reading import Annotations
 
     with suppress(InputError):
