@@ -1,16 +1,20 @@
 """Loading the model that makes a run's maps, and finding it again to judge them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image
 
 from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import Cell, choose_cells, find_method
+from xaiwsol.attribution.probing import probabilities_of
+from xaiwsol.auditing.covering import PhotoModel
 from xaiwsol.errors import InputError, some
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
@@ -34,6 +38,19 @@ def load_maker(
     blank = classifier.preprocessing.blank().to(device)
     maker = MapMaker(classifier.module.to(device), blank, cells, readout)
     return maker, hierarchy.digest() if hierarchy else None
+
+
+def photo_model(model: RunModel) -> PhotoModel:
+    preprocessing = model.classifier.preprocessing
+
+    def load(path: Path) -> Image.Image:
+        return preprocessing.load(path).resize(preprocessing.size[::-1], Image.Resampling.BILINEAR)
+
+    def probabilities(photos: Iterable[Image.Image]) -> np.ndarray:
+        inputs = (preprocessing.batch([preprocessing.pixels(photo)])[0].numpy() for photo in photos)
+        return np.stack(list(probabilities_of(model.maker, inputs, None)))
+
+    return PhotoModel(model.classifier.classes, load, probabilities)
 
 
 class ModelFinder:

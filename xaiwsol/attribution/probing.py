@@ -41,6 +41,17 @@ def scores_of(
         yield from made.scores
 
 
+def probabilities_of(
+    maker: MapMaker, inputs: Iterator[np.ndarray], size: int | None
+) -> Generator[np.ndarray, None, None]:
+    """Each class has a probability of its own with one logit, or a closing sigmoid."""
+    has_one_logit = maker.program.shapes[maker.program.returned].numel() == 1
+    is_sigmoid = has_one_logit or maker.program.final_activation == "sigmoid"
+    squash = expit if is_sigmoid and not maker.readout else softmax
+    with closing(scores_of(maker, inputs, size)) as scores:
+        yield from (squash(row.astype(float)) for row in scores)
+
+
 def effects(maker: MapMaker, probes: Sequence[Probe], size: int | None) -> Iterator[float]:
     """Each trial's, in order. The inputs of all trials fill the batches together."""
     pixels = maker.image[0, 0].numel()
@@ -57,13 +68,8 @@ def effects(maker: MapMaker, probes: Sequence[Probe], size: int | None) -> Itera
             for metric, heatmap in probe.trials:
                 yield partial(inputs, metric, heatmap(), image, probe.seed)
 
-    # Each class has a probability of its own with one logit, or a closing sigmoid.
-    has_one_logit = maker.program.shapes[maker.program.returned].numel() == 1
-    is_sigmoid = has_one_logit or maker.program.final_activation == "sigmoid"
-    probabilities = expit if is_sigmoid and not maker.readout else softmax
     stream = chain.from_iterable(ordered_map(lambda make: make(), stacks()))
-    with closing(scores_of(maker, stream, size)) as scores:
-        rows = (probabilities(row.astype(float)) for row in scores)
+    with closing(probabilities_of(maker, stream, size)) as rows:
         for number, (_, target, _, trials) in enumerate(probes):
             intact = next(rows)[target]
             if not number:

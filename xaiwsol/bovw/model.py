@@ -15,7 +15,7 @@ from PIL import Image
 
 from xaiwsol.bovw.classifiers import KINDS, Detector
 from xaiwsol.bovw.presets import Preset
-from xaiwsol.bovw.words import Vocabulary, check_size, scaled, working_copy
+from xaiwsol.bovw.words import Vocabulary, check_size, histograms, scaled, working_copy
 from xaiwsol.data import images
 from xaiwsol.errors import InputError, check_version, unknown
 from xaiwsol.files import atomic
@@ -75,6 +75,12 @@ class Model:
             if name not in present:
                 raise unknown("classifier", name, present)
         return list(asked) or present
+
+    def confidences(self, classifier: str, counts: np.ndarray) -> np.ndarray:
+        """From photos' word counts to photos × classes."""
+        shares = histograms(counts)
+        detectors = (of_class[classifier] for of_class in self.detectors.values())
+        return np.stack([d.confidences(d.classifier.scores(shares)) for d in detectors], 1)
 
     def save(self, path: Path) -> None:
         arrays = {"vocabulary": self.vocabulary.centers}
