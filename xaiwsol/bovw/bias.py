@@ -1,9 +1,12 @@
 """Where a class's importance lies, against where it would lie by chance."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
+
+from xaiwsol.auditing import tally
+from xaiwsol.bovw.explain import Evidence
+from xaiwsol.data.samples import FRAME, Sample
+from xaiwsol.evaluation.frame import Frame
 
 SIDE = 100  # maps of all sizes are compared on this square
 # In percent of a side. A corner is a triangle, wide enough for the edge that rotation leaves.
@@ -16,21 +19,20 @@ _REGIONS = {
 }
 
 
-def on_square(heatmap: np.ndarray) -> np.ndarray:
-    """The map, resized to the square."""
-    return cv2.resize(heatmap, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-
-
 class Tally:
     """Adds up one class's maps. Each photo that has any importance weighs the same."""
 
     def __init__(self) -> None:
-        self.photos = 0
+        self.photos, self.audited = 0, tally.Tally()
         self.total = np.zeros((SIDE, SIDE))
         self._shares: dict[str, list[tuple[float, float]]] = {}
 
-    def add(self, importance: np.ndarray, boxes: Sequence[Sequence[int]]) -> None:
-        """`importance` is not negative; it and the boxes are on the square."""
+    def add(self, sample: Sample, evidence: Evidence) -> None:
+        self.audited.add_map(
+            sample, tally.on_grid(evidence.heatmap), tally.object_cells(sample, FRAME)
+        )
+        importance = cv2.resize(evidence.top, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        boxes = Frame(SIDE).boxes(sample.boxes, sample.size) if sample.size else []
         self.photos += 1
         if not importance.any():
             return

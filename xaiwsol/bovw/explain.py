@@ -19,9 +19,9 @@ class Evidence:
     top_against: np.ndarray | None  # for an SVM, the same for the negative weights
 
 
-def explain(words: Words, detector: Detector) -> Evidence:
-    """The classifier's confidence in a photo, and where its evidence lies."""
-    histogram = histograms(words.counts())
+def explain(words: Words, detector: Detector, whole: Words | None = None) -> Evidence:
+    """The confidence in a photo, and where its evidence lies. `words` may be part of a `whole`."""
+    histogram = histograms((whole or words).counts())
     of_bins = detector.classifier.importances(histogram)
     importances = words.importances(of_bins)
     possible = _possible(of_bins, words.preset)

@@ -55,30 +55,40 @@ def _coloured(evidence: Evidence, size: tuple[int, int]) -> Image.Image:
 
 
 def draw_evidence(
-    photo: Image.Image, label: str, evidence: Mapping[str, Evidence], path: Path
+    photo: Image.Image,
+    labels: Mapping[str, str],
+    evidence: Mapping[str, Evidence],
+    by_scale: Mapping[int, Mapping[str, Evidence]],
+    path: Path,
 ) -> None:
-    """The photo, and for each classifier its heatmap above its overlay."""
+    """The photo, and for each classifier its heatmap above its overlay and those of any scales."""
     scale = _PANEL / max(photo.size)
     photo = photo.resize((max(1, round(photo.width * scale)), max(1, round(photo.height * scale))))
-    stride = _PANEL + _GAP
-    lower = _LINE + _GAP + photo.height + _GAP
-    canvas = _canvas(_GAP + stride * (len(evidence) + 1), lower + photo.height + _GAP)
+    stride, step = _PANEL + _GAP, max(photo.height, 3 * _LINE) + _GAP
+    lower = _LINE + _GAP + step
+    canvas = _canvas(_GAP + stride * (len(evidence) + 1), lower + step * (1 + len(by_scale)))
     canvas.paste(photo, (_GAP, _LINE + _GAP))
-    texts = [(_GAP, _GAP, f"class: {label}"), (_GAP, lower, _LEGEND)]
+    is_shared = len(set(labels.values())) == 1
+    title = f"class: {next(iter(labels.values()))}" if is_shared else "each one's likeliest class"
+    texts = [(_GAP, _GAP, title), (_GAP, lower, _LEGEND)]
+    for row, side in enumerate(by_scale, 1):
+        texts.append((_GAP, lower + row * step, f"Only the descriptors of {side}×{side} pixels."))
     for column, name in enumerate(evidence, 1):
         x = _GAP + stride * column
-        heat = _coloured(evidence[name], photo.size)
-        canvas.paste(heat, (x, _LINE + _GAP))
-        canvas.paste(Image.blend(photo, heat, 0.6), (x, lower))
-        texts.append((x, _GAP, f"{name}: confidence {evidence[name].confidence:.3f}"))
+        heats = [_coloured(of_all[name], photo.size) for of_all in (evidence, *by_scale.values())]
+        canvas.paste(heats[0], (x, _LINE + _GAP))
+        for row, heat in enumerate(heats):
+            canvas.paste(Image.blend(photo, heat, 0.6), (x, lower + row * step))
+        subject = "confidence" if is_shared else labels[name][:16]
+        texts.append((x, _GAP, f"{name}: {subject} {evidence[name].confidence:.3f}"))
     _save(canvas, texts, path)
 
 
 class WordPatches:
     """The patches behind one class's most important words, from as many photos as there are."""
 
-    def __init__(self, classifiers: Sequence[str], words: int) -> None:
-        self._sums = {name: np.zeros(words) for name in classifiers}
+    def __init__(self, words: int) -> None:
+        self._sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(words))  # by classifier
         self._counts = np.zeros(words)
         self._patches: dict[int, list[list[np.ndarray]]] = defaultdict(list)  # by word and photo
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from xaiwsol.auditing.findings import LEAST_PHOTOS, Finding
 from xaiwsol.bovw.bias import BORDER, CORNER, Tally
 from xaiwsol.bovw.model import Model
-from xaiwsol.report.table import Styled, Table
+from xaiwsol.report.table import Styled, Table, Tone
 
 Record = dict[str, Any]
 
@@ -23,21 +24,22 @@ def precision_table(model: Model, records: Sequence[Record]) -> Table:
     return Table("Average precision on the held-out half", header, rows, [note])
 
 
-def bias_records(tallies: Mapping[str, Mapping[str, Tally]]) -> list[Record]:
-    """Each classifier's classes, those with most importance beyond its share of the area first."""
+def bias_records(
+    tallies: Mapping[str, Mapping[str, Tally]], findings: Mapping[str, Sequence[Finding]]
+) -> list[Record]:
+    """Each classifier's classes, in the order of its audit."""
     records = []
     for classifier, by_class in tallies.items():
-        ranked = []
-        for label, tally in by_class.items():
-            shares = tally.shares()
-            record: Record = {"classifier": classifier, "class": label, "photos": tally.photos}
-            for region, (importance, area) in shares.items():
+        for finding in findings[classifier]:
+            tally = by_class[finding.name]
+            record: Record = {
+                "classifier": classifier,
+                "class": finding.name,
+                "photos": tally.photos,
+            }
+            for region, (importance, area) in tally.shares().items():
                 record |= {region: importance, f"{region}_area": area}
-            regions = ["outside"] if "outside" in shares else list(shares)
-            ranked.append(
-                (max((shares[r][0] / max(shares[r][1], 1e-9) for r in regions), default=0), record)
-            )
-        records += [record for _, record in sorted(ranked, key=lambda pair: -pair[0])]
+            records.append(record | {"suspect": finding.is_suspect, "judged": finding.is_judged})
     return records
 
 
@@ -50,14 +52,24 @@ def bias_tables(records: Sequence[Record]) -> list[Table]:
             return Styled("–", "faint")
         return Styled(f"{record[region]:.1f} ({record[f'{region}_area']:.1f})")
 
+    def label(record: Record) -> Styled:
+        tone: Tone = "loss" if record["suspect"] else "plain" if record["judged"] else "faint"
+        return Styled(record["class"], tone, "*" * record["suspect"] + "†" * (not record["judged"]))
+
     header, tables = ["class", "photos", *(titles[region] for region in regions)], []
     for name, ranked in groupby(records, lambda record: record["classifier"]):
-        rows = [[r["class"], f"{r['photos']:,}", *(cell(r, x) for x in regions)] for r in ranked]
+        rows = [
+            [label(r), Styled(f"{r['photos']:,}"), *(cell(r, x) for x in regions)] for r in ranked
+        ]
         tables.append(Table(f"{name}: share of importance in % (share of the area)", header, rows))
     for last in tables[-1:]:
         last.notes.append(
-            f"Of the upper quartile of the words; most suspect first. The border is {BORDER} % of "
-            f"each side, and a corner the triangle over {CORNER} %."
+            f"Of the upper quartile of the words. The border is {BORDER} % of each side, and a "
+            f"corner the triangle over {CORNER} %."
+        )
+        last.notes.append(
+            "The most suspect come first, as in `xaiwsol audit`, which says why. * is suspect. "
+            f"† is not judged: that needs two classes of {LEAST_PHOTOS} photos."
         )
     return tables
 

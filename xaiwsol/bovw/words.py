@@ -1,7 +1,7 @@
 """From a photo to its visual words, their histogram, and back to its pixels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,12 @@ class Words:
     def importances(self, of_bins: np.ndarray) -> np.ndarray:
         """Each descriptor's importance: the sum over the cells that hold it."""
         return of_bins[self.bins].sum(0).astype(np.float32)
+
+    def scales(self) -> Iterator[tuple[int, "Words"]]:
+        """The words of each scale, with the side of its descriptors in pixels."""
+        ends = np.cumsum([grid.size for grid in self.grids])
+        for grid, words in zip(self.grids, np.split(self.words, ends[:-1]), strict=True):
+            yield 2 * int(grid.reach), replace(self, grids=[grid], words=words)
 
     def heatmap(self, importances: np.ndarray) -> np.ndarray:
         """Each pixel takes the greatest importance among the descriptors that cover it."""
