@@ -29,11 +29,14 @@ def report_tables(comparison: Comparison) -> list[Table]:
             relative = (
                 reference and f", relative to {reference.name} = {cells.value(reference).text}"
             )
-            block.append(_grid(heading + (relative or ""), layered, reference is not None))
+            title = f"{heading}{relative or ''}, on {first.dataset}"
+            block.append(_grid(title, lines, reference is not None))
         trivial = cells.trivial_names(comparison.trivial_of(lines))
         names = {line.name: line for line in lines} | {name: line for line, name in trivial.items()}
-        block.append(_listing(heading, names, reference))
+        block.append(_listing(f"{heading}, on {first.dataset}", names, reference))
         block[-1].notes = [*cells.legend(comparison, block), *notes(lines)]
+        if trivial and {line.tau_choice for line in lines} - {None, "best"}:
+            block[-1].notes.append("The trivial baselines are at their own best τ.")
         if any(x.metric.name == first.metric.name and x not in lines for x in comparison.lines):
             block[-1].notes.append(_APART)
         tables += block
@@ -44,7 +47,7 @@ def report_tables(comparison: Comparison) -> list[Table]:
 
 def _listing(heading: str, lines: Mapping[str, Line], reference: Line | None) -> Table:
     first = next(iter(lines.values()))
-    with_taus = 0 < len(first.score.taus) <= 3
+    with_taus = bool(first.score.taus) and (len(first.score.taus) <= 3 or bool(first.tau_from))
     header = ["run", first.metric.title, "interval"]
     header += ["difference", "interval"] * bool(reference) + ["τ"] * with_taus
     rows = []
@@ -81,9 +84,9 @@ def _checks(lines: Sequence[Line]) -> Table:
 
 
 def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
-    """Layers by methods, with the models side by side."""
+    """Layers by methods, with the models side by side. Runs with no layer have the last row."""
     places = {
-        (line.group, line.method, str(line.result.identity.layer)): (
+        (line.group, line.method, line.result.identity.layer or "none"): (
             cells.difference(line, marks=cells.warnings(line)) if relative else cells.value(line)
         )
         for line in lines
@@ -93,7 +96,8 @@ def _grid(heading: str, lines: Sequence[Line], relative: bool) -> Table:
     present = {(group, method) for group, method, _ in places}
     columns = [(g, method) for g in groups for method in methods if (g, method) in present]
     layers = sorted(
-        dict.fromkeys(layer for _, _, layer in places), key=lambda x: x if x.isdecimal() else "~"
+        dict.fromkeys(layer for _, _, layer in places),
+        key=lambda x: (x == "none", x if x.isdecimal() else "~"),
     )
     body: list[list[Styled | str]] = [
         [layer, *(places.get((*column, layer), cells.NONE) for column in columns)]

@@ -116,9 +116,11 @@ def as_html(tables: Sequence[Table], sortable: bool = False) -> str:
     heading = "<th><button>{}</button></th>" if sortable else "<th>{}</th>"
     parts = []
     for table in tables:
+        names = (name.replace("\n", " ") for name in table.header)
         parts += [
-            f'<div class="scroll"><table class="sortable"><caption>{escape(table.title)}</caption>',
-            f"<thead><tr>{''.join(heading.format(escape(name)) for name in table.header)}</thead>",
+            '<div class="scroll"><table class="sortable">',
+            f"<caption><span>{escape(table.title)}</span></caption>",
+            f"<thead><tr>{''.join(heading.format(escape(name)) for name in names)}</thead>",
         ]
         for row in table.rows:
             cells = (f'<td class="{x.tone}">{escape(x.text)}<sup>{x.marks}</sup></td>' for x in row)

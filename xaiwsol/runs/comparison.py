@@ -63,7 +63,7 @@ class Line:
     @property
     def method(self) -> str:
         """With its settings, and without its layer."""
-        return self.cell.partition("/")[0]
+        return self.cell.partition("/")[0] if self.result.identity.method else self.cell
 
     @property
     def model(self) -> str | None:
