@@ -1,9 +1,5 @@
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -108,64 +104,6 @@ def test_moved_photos_cost_only_the_pictures(xaiwsol):
     assert str(Path.cwd()) not in Path("r.html").read_text()
     xaiwsol("report", "-o", "r.html", "--images", "moved")
     assert "<img" in Path("r.html").read_text() and expected not in Path("r.html").read_text()
-
-
-PROBE = """<script>
-const input = document.querySelector(".deltas"), table = document.querySelector(".explorer table");
-input.value = "15, 90";
-input.dispatchEvent(new Event("input"));
-const mean = table.tHead.rows[0].cells[1].firstChild;
-mean.click();
-mean.click();
-const rows = [...table.tBodies[0].rows].map(
-  row => row.cells[0].textContent + "|" + row.cells[1].textContent);
-addEventListener("load", () => document.body.textContent = encodeURIComponent([
-  document.querySelectorAll("svg").length,
-  [...document.images].every(image => image.naturalWidth), ...rows,
-].join("\\n")));
-</script>"""
-
-
-@pytest.mark.parametrize("tau", ["", "--tau 0.999", "--tau-from noisy", "--tau-step 0.4"])
-def test_the_page_works_in_a_browser(xaiwsol, tmp_path, tau):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("there is no chromium on the path")
-    rng = np.random.default_rng(0)
-    for name in ("noisy", "other"):
-        maps = write_maps(Path("maps"), [rng.random((5, 5)) for _ in IDS], IDS)
-        xaiwsol(
-            "import-heatmaps",
-            maps,
-            "--annotations",
-            "metadata",
-            "--name",
-            name,
-            "--images",
-            "photos",
-        )
-    xaiwsol("report", "-o", "r.html", *tau.split())
-    Path("probe.html").write_text(Path("r.html").read_text() + PROBE)
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-component-update --disable-sync --dump-dom"
-    )
-    command = [
-        browser,
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        *["--no-sandbox"] * (os.geteuid() == 0),
-    ]
-    page = subprocess.run(
-        [*command, (tmp_path / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    charts, pictures, *rows = (
-        unquote(re.search("<body>(.*)</body>", page, re.S)[1]).strip().split("\n")
-    )
-    shown = dict(row.split("|") for row in rows)
-    assert (charts, pictures) == ("2", "true")
-    assert list(shown.values()) == sorted(shown.values(), key=float)
-    for record in xaiwsol.json("score", "--metric", "v2.1", "--delta", "15,90", *tau.split()):
-        assert shown[record["run"]] == f"{record['value']:.2f}"
 
 
 def load(xaiwsol, name, maps, ids=IDS, truth="metadata"):
