@@ -8,5 +8,6 @@ __getattr__, __all__ = on_first_use(
     TreeHead="inference",
     TreeLoss="inference",
     induce_tree="trees",
+    plot_tree="trees",
     decisions="paths",
 )

@@ -11,9 +11,11 @@ import numpy as np
 import torch
 
 from xaiwsol.data.classes import Classes
+from xaiwsol.data.text import read_text
 from xaiwsol.errors import InputError
 from xaiwsol.files import write_text
-from xaiwsol.nbdt.tree_file import FORMAT_VERSION, read_tree
+from xaiwsol.nbdt.outline import read_outline
+from xaiwsol.nbdt.tree_file import FORMAT_VERSION, MOST_BYTES, read_tree
 from xaiwsol.nbdt.ward import ward_merges
 
 ROOT = 0
@@ -154,7 +156,7 @@ class Hierarchy:
     def load(
         cls, path: str | PathLike[str], classes: Classes | Sequence[str] | None = None
     ) -> "Hierarchy":
-        """Read networkx node-link JSON. Given the model's `classes`, check that the tree fits.
+        """Read node-link JSON or an indented list. Given `classes`, check that the tree fits them.
 
         >>> Hierarchy.induce(torch.eye(4)).save("tree.json")
         >>> Hierarchy.load("tree.json").classes
@@ -162,4 +164,6 @@ class Hierarchy:
         """
         if classes is not None and not isinstance(classes, Classes):
             classes = Classes([(name,) for name in classes])
-        return cls(*read_tree(Path(path), classes))
+        text = read_text(file := Path(path), MOST_BYTES)
+        is_json = file.suffix.lower() == ".json" or text.lstrip().startswith("{")
+        return cls(*read_tree(file, classes) if is_json else read_outline(file, text, classes))

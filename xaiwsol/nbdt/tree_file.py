@@ -37,8 +37,6 @@ class _TreeError(Exception):
 
 def read_tree(path: Path, classes: Classes | None) -> Tree:
     """Read a tree file. Given the model's `classes`, check that the tree fits them."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is larger than a tree's limit of {MOST_BYTES >> 20} MB.")
     graph = read_json(path)
     about = graph.get("graph") if isinstance(graph, dict) else None
     if isinstance(about, dict) and isinstance(version := about.get("format_version"), int):

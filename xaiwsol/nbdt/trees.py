@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from xaiwsol import messages
-from xaiwsol.arguments import PathName, Several, path, whole
-from xaiwsol.errors import InputError, UsageError
-from xaiwsol.files import is_stream, write_text
+from xaiwsol.arguments import PathName, Several, existing, path, whole
+from xaiwsol.errors import InputError
+from xaiwsol.files import is_stream
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import DEFAULT_MODEL, ModelChoice
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.final_layer import final_layer
 from xaiwsol.models.loading import load_classifier
-from xaiwsol.nbdt.drawings import DRAWINGS, top_nodes
+from xaiwsol.nbdt.drawings import check_drawing, draw_tree, top_nodes
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.report.output import Output
 from xaiwsol.report.table import Table
@@ -60,18 +60,24 @@ def induce_tree(
 ) -> Output:
     """Cluster a model's classes. The result shows the top levels, and its `value` is the tree.
 
+    Without `output`, a fine-tuned model shows the tree that it was trained with.
+
     >>> xaiwsol.nbdt.induce_tree(model, output="tree.json", draw="tree.svg").value.classes
     7
     """
     choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
     file, drawing, depth = path(output), path(draw), whole("--depth", depth)
-    if drawing and drawing.suffix.lower() not in DRAWINGS:
-        raise UsageError(f"{drawing} must end in .svg or .html.")
+    check_drawing(drawing)
     check_outputs(Stores(workspace), [file, drawing], choice.files)
     classifier = load_classifier(choice)
     for note in classifier.notes:
         messages.note(note)
-    hierarchy = induced_tree(classifier)
+    hierarchy = induced_tree(classifier) if file else tree_for(classifier, None)
+    if file and classifier.tree:
+        messages.note(
+            "This is a new tree, from the trained weights. For the one that the model was trained "
+            f"with, run `xaiwsol plot tree {classifier.tree.parent}`."
+        )
     if file:
         is_taken = file.is_file() and not is_stream(file) and not overwrite
         if is_taken and file.read_bytes() != hierarchy.as_json().encode():
@@ -80,7 +86,7 @@ def induce_tree(
             )
         hierarchy.save(file)
     if drawing:
-        write_text(drawing, DRAWINGS[drawing.suffix.lower()](hierarchy))
+        draw_tree(hierarchy, drawing)
     records = top_nodes(hierarchy, depth)
     rows = [
         ["  " * record["depth"] + record["node"], f"{record['classes']:,}"] for record in records
@@ -88,3 +94,16 @@ def induce_tree(
     return Output(
         records, [Table("The top of the tree", ["node", "classes"], rows)], value=hierarchy
     )
+
+
+def plot_tree(tree: PathName, *, output: PathName, workspace: PathName | None = None) -> None:
+    """Draw a tree file, an indented list or a `finetune` folder's tree, to `.svg` or `.html`.
+
+    >>> _ = open("tree.txt", "w").write("pet\\n  cat\\n  dog\\ncar")
+    >>> xaiwsol.nbdt.plot_tree("tree.txt", output="tree.html")
+    """
+    source, drawing = existing(tree), Path(output)
+    source = existing(Checkpoints(source).tree_path) if source.is_dir() else source
+    check_drawing(drawing)
+    check_outputs(Stores(workspace), [drawing], [source])
+    draw_tree(Hierarchy.load(source), drawing)
