@@ -21,7 +21,7 @@ def public(owner=xaiwsol):
             yield value
 
 
-PUBLIC = [*public(), *(m for name, m in vars(xaiwsol.Workspace).items() if name[0] != "_")]
+PUBLIC = [*public(), *(m for name, m in inspect.getmembers(xaiwsol.Workspace) if name[0] != "_")]
 
 
 @pytest.fixture(scope="module")

@@ -30,5 +30,5 @@ def test_options_and_keywords_have_the_same_names_and_defaults(command):
 
 
 def test_each_method_of_a_workspace_is_a_command():
-    methods = {f"Workspace.{name}" for name in vars(xaiwsol.Workspace) if name[0] != "_"}
+    methods = {f"Workspace.{name}" for name in dir(xaiwsol.Workspace) if name[0] != "_"}
     assert methods <= {command.twin for command in commands()}

@@ -18,7 +18,7 @@ _of_a_bovw_model = options.together(
 
 @command("nbdt.induce_tree")
 @options.model
-@path("-o --output", "The tree's JSON file.", required=True)
+@path("-o --output", "The tree's JSON file. Without it, a finetune folder shows its own tree.")
 @path("--draw", "Also draw it, to .svg or .html.")
 @count("--depth", "How many levels to print.", default=3)
 @flag("--overwrite", "Replace another tree in that file.")
@@ -50,17 +50,21 @@ def finetune() -> None:
 
 
 @command("nbdt.decisions")
-@click.argument("image", type=PATH)
+@click.argument("image", metavar="PHOTO...", type=PATH, nargs=-1, required=True)
 @options.model
 @options.model_tree
 @text("--class class_", "CLASS", "[default: the tree's prediction]")
 @text("--method", "M", "Any method of `attribute`.  [default: gradcam]")
 @text("--layer", "L", "Its layer, if it takes one.  [default: 4]")
+@options.param
 @options.device
 @options.format
-@path("-o --output", "Draw each decision's heatmap, to .png, .svg or .pdf.")
+@path("-o --output", "Draw one photo's heatmaps (.png, .svg, .pdf), or the tree (.svg, .html).")
 def decisions() -> None:
-    """Show a photo's path through the tree, and the evidence for each decision."""
+    """Show a photo's path through the tree, and the evidence for each decision.
+
+    For several photos or a folder, give the accuracy at each node. Their folders are their classes.
+    """
 
 
 @command("bovw.train")
@@ -89,13 +93,14 @@ def bovw_train() -> None:
 @_of_a_bovw_model
 @options.annotations("The truth. Only annotated photos are taken.")
 @options.name
+@flag("--scales", "Also draw the evidence of each SIFT scale apart.")
 @path("-o --output", "Draw pictures into this folder.")
 @flag("--overwrite", "Replace runs of the same names.")
 def bovw_visualize() -> None:
     """Make a BoVW model's heatmaps, and look for bias.
 
     IMAGES is a photo or a folder, of which the model's training photos are left out. A folder's
-    maps become the runs NAME/CLASSIFIER.
+    maps become the runs NAME/CLASSIFIER. Unlabelled photos are explained for their likeliest class.
     """
 
 

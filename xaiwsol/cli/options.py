@@ -112,7 +112,7 @@ moved_photos = path("--images", "Where the photos are, if they have moved.")
 device = text("--device", "D", "cpu, cuda, cuda:N or mps.  [default: cuda, if there is one]")
 seed = count("--seed", "The same seed gives the same model.", default=0)
 partial = flag("--partial", "Accept unfinished runs, with the maps that they have.")
-model_tree = path("--tree", "[default: the model's own, or induced from it]")
+model_tree = path("--tree", "JSON, or an indented list.  [default: the model's own, or induced]")
 name = text("--name", "NAME", "The first part of the runs' names.  [default: the model's name]")
 runs = click.argument("runs", metavar="[RUN]...", type=RUN, nargs=-1)
 thresholds = together(
@@ -120,9 +120,13 @@ thresholds = together(
     text("--tau-step", "S", "The step of τ.", type=float, default=0.01),
 )
 tau = together(
-    text("--tau", "T", "Score at this τ, not at the best.", type=float),
+    text("--tau", "T", "A fixed τ, in place of the best.", type=float),
     option("--tau-from", "Take τ from these, by model, method and layer.", type=RUN, multiple=True),
 )
+
+
+def other_model(help: str) -> Decorator:
+    return together(text("--model", "SPEC", help), _of_a_model)
 
 
 def annotations(help: str, required: bool = False) -> Decorator:
@@ -157,8 +161,7 @@ def scoring(usual: str) -> Decorator:
             "--groups", "A table of image,group, such as patients. Intervals resample them whole."
         ),
         count("--limit", "Take the first N samples for the metrics that run the model."),
-        text("--model", "SPEC", "For those metrics, where a run does not bring its own."),
-        _of_a_model,
+        other_model("For those metrics, where a run does not bring its own."),
         text(
             "--target", "predicted|label|CLASS", "What such a run explains.  [default: predicted]"
         ),

@@ -3,12 +3,12 @@
 import click
 
 from xaiwsol.cli import options
-from xaiwsol.cli.options import RUN, choice, count, flag, path, text
+from xaiwsol.cli.options import PATH, RUN, choice, count, flag, path, text
 from xaiwsol.cli.twins import command
 
 _plotted = options.together(
     options.runs,
-    text("--metric", "M", "One metric of boxes.", default="v2.1"),
+    text("--metric", "M", "One metric of boxes, or for curves also pxap.", default="v2.1"),
     options.thresholds,
     options.partial,
     path("-o --output", "A .png, .svg or .pdf file.", required=True),
@@ -62,7 +62,7 @@ def misses() -> None:
 @command("Workspace.plot_curves")
 @_plotted
 def curves() -> None:
-    """BoxAcc against τ, for each δ."""
+    """BoxAcc against τ for each δ, or with pxap precision against recall."""
 
 
 @command("Workspace.plot_boxes")
@@ -74,4 +74,60 @@ def boxes() -> None:
     """One photo's heatmaps, with their boxes at every τ."""
 
 
-plot = click.Group("plot", [curves, boxes], help="Draw curves, or one photo's heatmaps and boxes.")
+@command("Workspace.plot_maps")
+@options.runs
+@text("--image", "ID", "A photo to show. It may be repeated.", multiple=True)
+@text("--class class_", "CLASS", "Take photos of this class. It may be repeated.", multiple=True)
+@flag("--wrong", "Take wrong predictions.")
+@flag("--best", "Take the photos where the first run scores best.")
+@flag("--worst", "Likewise, worst.")
+@text("--metric", "M", "For those two.  [default: v2.1; pxap for masks; nss for fixations]")
+@count("--count", "How many photos.  [default: 8]")
+@count("--seed", "Of the sample.  [default: 0]")
+@options.moved_photos
+@path("-o --output", "A .png, .svg or .pdf file.", required=True)
+def maps() -> None:
+    """Photos by runs, with each heatmap over its photo. It needs no truth."""
+
+
+@command("nbdt.plot_tree")
+@click.argument("tree", type=PATH)
+@path("-o --output", "An .svg or .html file.", required=True)
+def tree() -> None:
+    """A tree file, an indented list of names, or the tree of a finetune folder."""
+
+
+plot = click.Group("plot", [maps, curves, boxes, tree], help="Draw heatmaps, curves or a tree.")
+
+
+@command("Workspace.audit")
+@click.argument("run", type=RUN)
+@count("--cover", "Confirm each suspect on N photos, with the model. 0 runs none.", default=24)
+@options.other_model("Where the run does not bring its own.")
+@options.device
+@options.moved_photos
+@options.partial
+@options.format
+@path("-o --output", "Draw the suspects, all classes and the wrong predictions into this folder.")
+def audit() -> None:
+    """Look for shortcuts, class by class.
+
+    A class is suspect if its photos share a mark, or if its evidence sits in one place, at the
+    border or off the object.
+    """
+
+
+@command("Workspace.export_boxes")
+@click.argument("run", type=RUN)
+@options.tau
+@count("--delta", "The IoU for which --tau-from chooses.  [default: 50]")
+@choice(
+    "--contours", ["largest", "all"], "One box for each map, or one for each region.", "largest"
+)
+@choice("--format", ["coco", "csv", "yolo"], "[default: by the extension; yolo for a folder]")
+@options.moved_photos
+@options.partial
+@path("-o --output", "A .json or .csv file, or a folder.", required=True)
+@flag("--overwrite", "Replace files of the same names.")
+def export_boxes() -> None:
+    """Write a run's boxes in the photos' own pixels, as a detector's labels."""
