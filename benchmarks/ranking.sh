@@ -38,4 +38,4 @@ transformer() {
 transformer --name deit --model deit_small_patch16_224.fb_in1k
 transformer --name vit-s --model vit_small_patch16_224.augreg_in21k_ft_in1k
 transformer --name vit-ti --model vit_tiny_patch16_224.augreg_in21k_ft_in1k
-transformer --name vit-b --model hf:google/vit-base-patch16-224 --limit 200
+transformer --name vit-b --model hf:google/vit-base-patch16-224 --limit 100
