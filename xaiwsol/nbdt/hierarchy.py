@@ -14,6 +14,7 @@ from xaiwsol.data.classes import Classes
 from xaiwsol.data.text import read_text
 from xaiwsol.errors import InputError
 from xaiwsol.files import write_text
+from xaiwsol.nbdt.naming import inner_names
 from xaiwsol.nbdt.outline import read_outline
 from xaiwsol.nbdt.tree_file import FORMAT_VERSION, MOST_BYTES, read_tree
 from xaiwsol.nbdt.ward import ward_merges
@@ -21,6 +22,7 @@ from xaiwsol.nbdt.ward import ward_merges
 ROOT = 0
 MOST_LEVELS = 500
 MOST_INDUCED = 40_000  # classes: their distances take 6 GB
+_VAGUE = "entity", "physical entity", "object", "whole", "artifact", "instrumentality", "organism"
 
 
 class Hierarchy:
@@ -90,17 +92,25 @@ class Hierarchy:
         return nodes[::-1]
 
     def describe(self, node: int, most: int = 3) -> str:
-        """A node's label, or else some of its classes, spread over it."""
-        if self.labels[node] or not self.children[node]:
-            return self.labels[node] or str(self.ids[node])
+        """A node's label. Without one that tells it from others, some of its classes."""
+        label, parent = self.labels[node], self.parent[node]
+        kin = [parent, *self.children[parent]] if node != ROOT else []
+        is_telling = (
+            label and label not in _VAGUE and [self.labels[n] for n in kin].count(label) < 2
+        )
+        if not self.children[node] or is_telling:
+            return label or str(self.ids[node])
         below = self.order[self.start[node] : self.stop[node]]
         picks = below[np.linspace(0, len(below) - 1, min(most, len(below))).round().astype(int)]
         names = ", ".join(self.describe(self.leaf[k]) for k in picks)
-        return f"{names}, …" if len(below) > most else names
+        names += ", …" * (len(below) > most)
+        return f"{label} ({names})" if label else names
 
     @classmethod
     def induce(cls, weight: Any, classes: Classes | None = None) -> "Hierarchy":
         """Make a binary tree by Ward clustering of a final layer's weight, classes × features.
+
+        Where WordNet's files are found, it names the inner nodes from the `classes`.
 
         >>> final_layer = torch.nn.Linear(512, 10)
         >>> Hierarchy.induce(final_layer.weight).classes
@@ -125,6 +135,7 @@ class Hierarchy:
         children = {ids[node]: [ids[left], ids[right]] for node, (left, right) in pairs}
         class_of = {leaf: k for k, leaf in enumerate(leaves)}
         labels = {leaf: classes.name(k) for leaf, k in class_of.items()}
+        labels |= zip(children, inner_names(merges, classes), strict=True)
         return cls(ids[-1], children, class_of, labels)
 
     def digest(self) -> str:

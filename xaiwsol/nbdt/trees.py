@@ -1,6 +1,7 @@
 """`induce-tree`, and finding the tree that belongs to a model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def load_tree(source: Path, classifier: Classifier) -> Hierarchy:
 
 
 def induced_tree(classifier: Classifier) -> Hierarchy:
-    weight = final_layer(classifier.module).weight
+    weight = final_layer(classifier.module).weight.flatten(1)
     if len(weight) != len(classifier.classes):
         raise InputError(
             f"The last linear layer of {classifier.name} does not give its logits, as a tree needs."
@@ -40,6 +41,12 @@ def tree_for(classifier: Classifier, given: Path | None) -> Hierarchy:
     """The given tree, else the one that the model was trained with, else its induced one."""
     source = given or classifier.tree
     return load_tree(source, classifier) if source else induced_tree(classifier)
+
+
+def _holds(file: Path, hierarchy: Hierarchy, classifier: Classifier) -> bool:
+    with suppress(InputError):
+        return load_tree(file, classifier).digest() == hierarchy.digest()
+    return False
 
 
 def induce_tree(
@@ -80,11 +87,12 @@ def induce_tree(
         )
     if file:
         is_taken = file.is_file() and not is_stream(file) and not overwrite
-        if is_taken and file.read_bytes() != hierarchy.as_json().encode():
+        if is_taken and not _holds(file, hierarchy, classifier):
             raise InputError(
                 f"{file} holds something else. Choose another file, or add --overwrite."
             )
-        hierarchy.save(file)
+        if not is_taken:  # the same tree may have other names, the user's own among them
+            hierarchy.save(file)
     if drawing:
         draw_tree(hierarchy, drawing)
     records = top_nodes(hierarchy, depth)
