@@ -6,9 +6,14 @@ from torch import nn
 
 from xaiwsol.errors import InputError
 
+FinalLayer = nn.Linear | nn.Conv2d
+
 
 def final_layer_name(module: nn.Module) -> str | None:
-    names = [name for name, part in module.named_modules() if isinstance(part, nn.Linear)]
+    """The last linear layer, or a 1×1 convolution that comes after all others."""
+    parts = [(n, part) for n, part in module.named_modules() if isinstance(part, FinalLayer)]
+    names = [name for name, part in parts if isinstance(part, nn.Linear)]
+    names += [name for name, part in parts[-1:] if part.weight.shape[2:] == (1, 1)]
     stated = getattr(module, "pretrained_cfg", {}).get("classifier")
     return next((name for name in reversed(names) if stated in (None, name)), None)
 
@@ -36,15 +41,17 @@ def no_classifier(name: str) -> InputError:
     )
 
 
-def final_layer(module: nn.Module) -> nn.Linear:
+def final_layer(module: nn.Module) -> FinalLayer:
     if not (name := final_layer_name(module)):
         raise InputError("The model does not end in one linear layer, which a tree needs.")
-    return cast(nn.Linear, module.get_submodule(name))
+    return cast(FinalLayer, module.get_submodule(name))
 
 
-def replace_final_layer(module: nn.Module, classes: int) -> nn.Linear:
+def replace_final_layer(module: nn.Module, classes: int) -> FinalLayer:
     """Give the module a new final layer for so many classes, and return that layer."""
     old = final_layer(module)
-    new = nn.Linear(old.in_features, classes, device=old.weight.device)
+    sizes, device = (old.weight.shape[1], classes), old.weight.device
+    is_linear = isinstance(old, nn.Linear)
+    new = nn.Linear(*sizes, device=device) if is_linear else nn.Conv2d(*sizes, 1, device=device)
     module.set_submodule(str(final_layer_name(module)), new)
     return new

@@ -28,7 +28,7 @@ class FinalLayerFit:
         seen: list[Tensor] = []
         labels = []
         hook = final_layer(module.eval()).register_forward_pre_hook(
-            lambda _, x: seen.append(x[0].cpu())
+            lambda _, x: seen.append((x[0].mean((2, 3)) if x[0].ndim == 4 else x[0]).cpu())
         )
         with torch.no_grad(), hook:
             for inputs, batch_labels in batches:
@@ -45,7 +45,8 @@ class FinalLayerFit:
 
     def fit(self, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
         """Minimise a loss of logits and labels, with a Gaussian prior on the weights."""
-        weight, bias = (torch.zeros_like(p, requires_grad=True) for p in self.layer.parameters())
+        weight, bias = (torch.zeros_like(p) for p in self.layer.parameters())
+        weight, bias = weight.flatten(1).detach().requires_grad_(), bias.requires_grad_()
         optimizer = torch.optim.LBFGS(
             [weight, bias], max_iter=100, history_size=10, line_search_fn="strong_wolfe"
         )
@@ -59,5 +60,6 @@ class FinalLayerFit:
 
         optimizer.step(objective)
         with torch.no_grad():
-            self.layer.weight.copy_(weight / self.scale)
-            self.layer.bias.copy_(bias - self.layer.weight @ self.mean)
+            fitted = weight / self.scale, bias - weight / self.scale @ self.mean
+            for parameter, values in zip(self.layer.parameters(), fitted, strict=True):
+                parameter.copy_(values.view(parameter.shape))
