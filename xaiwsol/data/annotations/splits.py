@@ -81,6 +81,10 @@ def _members(listed: Sequence[Listed]) -> dict[str, set[str]]:
     return members or _from_folders(item.image for item in listed)
 
 
+def has_splits(listed: Sequence[Listed]) -> bool:
+    return bool(_members(listed))
+
+
 def in_split(
     listed: list[Listed], asked: str | None, path: Path
 ) -> tuple[list[Listed], str | None]:

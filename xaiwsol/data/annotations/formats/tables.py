@@ -98,6 +98,34 @@ def read(path: Path, photos: Path | None) -> list[Listed]:
     )
 
 
+def read_labels(path: Path) -> list[Listed]:
+    """Each row's image, class and split, whatever else it has. It needs a column of labels."""
+    rows = read_rows(path)
+    for header in (row for row in rows[:HEADER_ROWS] if len(set(row.keys) - {""}) > 1):
+        if first_among(_LABELS, header.keys):
+            image = _image_title(header)
+            titles = {
+                "image": [image],
+                "label": [t for t in _LABELS if t != image],
+                "split": _SPLITS,
+            }
+            table = read_table(path, titles, ["split"], rows)
+            listed = list(map(_listed, table))
+            for item, row in zip(listed, table, strict=True):
+                item.instances.append(Instance(item.place, row.label(1)))
+            _mark_splits(listed, [row.cells[2] for row in table], header)
+            return listed
+    return []
+
+
+def _mark_splits(listed: Sequence[Listed], names: Sequence[str], header: Row) -> None:
+    splits = {name: split_named(name) for name in set(names) - {""}}
+    if "split" in header.keys or any(splits.values()):
+        for item, name in zip(listed, names, strict=True):
+            if name:
+                item.splits = (splits[name] or name,)
+
+
 def _image_title(header: Row) -> str:
     if title := first_among((*IMAGE_COLUMN, "name"), header.keys):
         return title
@@ -124,12 +152,7 @@ def _plain(rows: list[Row], header: Row, layout: _Layout) -> list[Listed]:
     columns = {"image": [image], **optional, **{title: [title] for title in box}}
     table = read_table(header.path, columns, optional, rows)
     listed = [_row(row, layout) for row in table]
-
-    splits = {name: split_named(name) for name in {row.cells[_SPLIT] for row in table} - {""}}
-    if "split" in keys or any(splits.values()):
-        for item, row in zip(listed, table, strict=True):
-            if name := row.cells[_SPLIT]:
-                item.splits = (splits[name] or name,)
+    _mark_splits(listed, [row.cells[_SPLIT] for row in table], header)
     if _are_fractions(listed):
         if layout is _PLAIN_EXTENT:
             raise header.error(

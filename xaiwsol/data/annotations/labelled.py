@@ -1,0 +1,60 @@
+"""Annotations as photos by class, for training."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from xaiwsol.data import images
+from xaiwsol.data.annotations import splits
+from xaiwsol.data.annotations.formats import tables
+from xaiwsol.data.annotations.labels import mapped, read_label_map
+from xaiwsol.data.annotations.reading import Annotations
+from xaiwsol.errors import InputError, some
+
+
+class LabelledPhotos:
+    def __init__(self, source: Annotations, root: Path, note: Callable[[str], None]) -> None:
+        self._source, self._root, self._note = source, root, note
+        is_table = source.reader is tables.read
+        self._listed = (is_table and tables.read_labels(source.path)) or source.reader(
+            source.path, root
+        )
+        labels = {instance.label for item in self._listed for instance in item.instances} - {""}
+        if not labels:
+            raise InputError(f"{source.path} gives no photo a class, which training needs.")
+        self._mapping = read_label_map(source.labels, labels) if source.labels else {}
+
+    def training(self) -> dict[str, dict[str, Path]]:
+        """By default the training split, if the set has splits."""
+        is_split = splits.has_splits(self._listed)
+        if is_split and not self._source.split:
+            self._note(f"The train split of {self._source.path} is taken; --split chooses another.")
+        return self.of_split(self._source.split or ("train" if is_split else None))
+
+    def of_split(self, split: str | None) -> dict[str, dict[str, Path]]:
+        """Each class's photos by their ids."""
+        listed, _ = splits.in_split(self._listed, split, self._source.path)
+        ids = list(dict.fromkeys(item.image for item in listed))
+        files = images.pair(ids, self._root, self._source.mask_folder)
+        if missing := [image for image in ids if image not in files]:
+            raise InputError(
+                f"{self._root} lacks {some(missing)}, which the annotations list. Name the folder "
+                "that holds them all."
+            )
+        classes: dict[Path, set[str]] = {path: set() for path in files.values()}
+        for item in listed:
+            classes[files[item.image]] |= {
+                mapped(i.label, self._mapping) for i in item.instances if i.label
+            }
+        by_class: dict[str, dict[str, Path]] = {}
+        left_out = []
+        for path, image in {path: image for image, path in sorted(files.items())}.items():
+            if len(classes[path]) == 1:
+                by_class.setdefault(min(classes[path]), {})[image] = path
+            else:
+                left_out.append(image)
+        cause = f"{len(left_out):,} photos with no class or several are left out: {some(left_out)}."
+        if not by_class:
+            raise InputError(cause)
+        if left_out:
+            self._note(cause)
+        return dict(sorted(by_class.items()))
