@@ -28,10 +28,22 @@ def induce_tree() -> None:
 
 @command("training.finetune")
 @click.argument("train", type=PATH)
-@path("--val", "Class folders to validate on.")
+@text("--val", "DIR|SPLIT", "Class folders to validate on, or a split of --annotations.")
+@text("--hold-out", "SHARE", "Or validate on this seeded share of each class.", type=float)
+@path("--annotations", "The photos' labels, in place of class folders.")
+@path("--labels", "A table of label,class that renames or joins the labels.")
+@choice("--split", ["train", "val", "test", "all"], "The part to train on.  [default: train]")
+@choice("--recipe", ["nbdt", "plain", "has", "cutmix", "adl"], "How to train.", "nbdt")
+@text(
+    "--param",
+    "NAME=V",
+    "For has: grid=4, drop_rate=0.5. cutmix: beta=1, probability=1. adl: drop_rate=0.75, "
+    "threshold=0.9.",
+    multiple=True,
+)
 @options.model
 @options.model_tree
-@text("--tree-weight", "W|START:END", "ω, of the tree's loss. 0 is the control.", default="1")
+@text("--tree-weight", "W|START:END", "ω, of nbdt's tree loss.  [default: 1]")
 @text("--plain-weight", "W|START:END", "β, of the cross-entropy.", default="1")
 @count("--epochs", "With 0, only a new head is fitted.", default=14)
 @count("--batch-size", "[default: 256, or down to 16 for fewer than 5,120 photos]")
@@ -42,7 +54,7 @@ def induce_tree() -> None:
 @path("-o --output", "The new model's folder.", required=True)
 @flag("--overwrite", "Delete the folder's checkpoints and start again.")
 def finetune() -> None:
-    """Fine-tune with the tree loss on TRAIN, a folder for each class.
+    """Fine-tune on TRAIN: a folder for each class, or the photos of --annotations.
 
     Repeat the command to resume it. The output folder is a --model for the other commands.
     Under torchrun, the processes share each batch.

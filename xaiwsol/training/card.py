@@ -1,26 +1,22 @@
 """A training's identity, its record in `model.json`, and whether a folder goes on."""
 
 import hashlib
-import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from xaiwsol.attribution.digest import value_hashes
-from xaiwsol.attribution.program import record
-from xaiwsol.data.images import checksum
-from xaiwsol.distributed import World
+from xaiwsol.attribution.program import Program
 from xaiwsol.errors import InputError, some
 from xaiwsol.models.checkpoint import Checkpoints
 from xaiwsol.models.choice import ModelChoice
 from xaiwsol.models.classifier import Classifier, Preprocessing
 from xaiwsol.nbdt.hierarchy import Hierarchy
-from xaiwsol.threads import batched, ordered_map
+from xaiwsol.training.photos import Folders, Photos, files_of
 from xaiwsol.training.settings import Settings
 
-Folders = Mapping[str, Mapping[str, Path]]
 # The keys of a card's `inputs`.
 _INPUTS = {
     "weights": "model",
@@ -53,11 +49,11 @@ class TrainingIdentity:
         classifier: Classifier,
         settings: Settings,
         hierarchy: Hierarchy | None,
-        train: Folders,
-        val: Folders,
-        world: World,
+        program: Program,
+        photos: Photos,
     ) -> "TrainingIdentity":
-        program = record(classifier.module, classifier.preprocessing.blank())
+        train, val = photos.train, photos.val
+        paths = *files_of(train).values(), *files_of(val).values()
         return cls(
             settings,
             classifier.preprocessing,
@@ -67,16 +63,13 @@ class TrainingIdentity:
             _listing(train),
             _listing(val) if val else None,
             value_hashes(program, classifier.module)[program.output],
-            _contents([*_files(train).values(), *_files(val).values()], world),
+            _hash([crc for crc in map(photos.checksums.get, paths) if crc is not None]),
         )
 
     @classmethod
     def from_card(cls, card: Mapping[str, Any]) -> "TrainingIdentity":
-        settings: Any = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in card["recipe"].items()
-        }
         return cls(
-            Settings(**settings),
+            Settings.from_record(card["recipe"]),
             Preprocessing.from_record(card["preprocessing"]),
             card["classes"],
             **{name: card["inputs"].get(key) for name, key in _INPUTS.items()},
@@ -99,7 +92,7 @@ class TrainingIdentity:
         return {
             "architecture": architecture,
             "preprocessing": self.preprocessing.record(),
-            "recipe": vars(self.settings),
+            "recipe": self.settings.record(),
             "inputs": {key: getattr(self, name) for name, key in _INPUTS.items()},
             "best_by": self.validation_photos and by,
             "history": [],
@@ -107,27 +100,18 @@ class TrainingIdentity:
         }
 
 
-def _files(folders: Folders) -> dict[str, Path]:
-    return {image: path for photos in folders.values() for image, path in photos.items()}
-
-
 def _hash(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
 
 
 def _listing(folders: Folders) -> str:
-    return _hash([(image, path.stat().st_size) for image, path in _files(folders).items()])
+    return _hash([(image, path.stat().st_size) for image, path in files_of(folders).items()])
 
 
-def _contents(files: list[Path], world: World) -> str:
-    """Each process reads a share of the files."""
-
-    def checksums(paths: list[Path]) -> list[int | None]:
-        return [checksum(p.read_bytes()) if os.access(p, os.R_OK) else None for p in paths]
-
-    pieces = ordered_map(checksums, batched(files[world.rank :: world.size], 64))
-    shares = world.gather([crc for piece in pieces for crc in piece])
-    return _hash([crc for row in zip_longest(*shares) for crc in row if crc is not None])
+def recorded_settings(checkpoints: Checkpoints) -> Settings | None:
+    with suppress(InputError):
+        return Settings.from_record(checkpoints.read_card()["recipe"])
+    return None
 
 
 def resumable(

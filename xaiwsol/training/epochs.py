@@ -1,5 +1,6 @@
 """Running a trainer epoch by epoch, with checks and checkpoints."""
 
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -16,10 +17,11 @@ from xaiwsol.models.classifier import Classifier
 from xaiwsol.models.devices import free_memory
 from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import LEAST_SHARE, busy_processes
-from xaiwsol.training.trainer import Trainer
+from xaiwsol.training.settings import PAPERS_RATE
+from xaiwsol.training.trainer import Trainer, diverged
 
 SAVE_SECONDS = 60
-_CPU_CHUNK_BYTES = 2 * 2**30
+_CPU_CHUNK_BYTES = 2**30
 
 
 def run_epochs(
@@ -38,12 +40,32 @@ def run_epochs(
         batches = shared_batches(check, trainer.chunk, f"Checking epoch {epoch}", world)
         figures = trainer.evaluate(batches)
         train_loss = trainer.loss_sum / trainer.steps_in_epoch if epoch else None
+        if train_loss is not None:
+            _check_course(train_loss, figures["accuracy"], card)
         card["history"].append({"epoch": epoch, **figures, "train_loss": train_loss})
         if world.is_first:
             checkpoints.save(checkpoints.epoch_path(epoch), State(trainer.module.state_dict(), {}))
             checkpoints.write_card(card)
         shares = (f"{k.replace('_', ' ')} {v:.2f} %" for k, v in figures.items() if "accuracy" in k)
         messages.note(f"Epoch {epoch}: loss {figures['loss']:.3f}, {', '.join(shares)}.")
+
+
+def _check_course(loss: float, accuracy: float, card: dict[str, Any]) -> None:
+    """The training loss can also stay finite while it explodes, or while the network dies."""
+    first, classes = card["history"][0], len(card["classes"])
+    weight = sum(max(card["recipe"][name]) for name in ("plain_weight", "tree_weight"))
+    has_exploded = loss > 100 * max(first["loss"], weight * math.log(classes))
+    was_good = first["accuracy"] >= min(90, 300 / classes)
+    # At a usual rate, such a fall is only the batch norms' statistics settling.
+    is_fast = card["recipe"]["lr"] >= 10 * PAPERS_RATE
+    has_died = (
+        is_fast and was_good and accuracy <= 120 / classes and loss >= 0.9 * math.log(classes)
+    )
+    if has_exploded or has_died:
+        raise diverged(
+            f"in epoch {len(card['history'])}, the loss is {loss:.3g} and the accuracy "
+            f"{accuracy:.1f} %, from {first['loss']:.3g} and {first['accuracy']:.1f} %"
+        )
 
 
 def _train_epoch(trainer: Trainer, epoch: int, checkpoints: Checkpoints) -> None:

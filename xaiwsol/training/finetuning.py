@@ -1,6 +1,6 @@
-"""`finetune`: class folders in, a folder of checkpoints out."""
+"""`finetune`: labelled photos in, a folder of checkpoints out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,11 +10,22 @@ import torch
 import torch.nn.functional as F
 
 from xaiwsol import messages
-from xaiwsol.arguments import PathName, Several, existing, number, schedule, whole
+from xaiwsol.arguments import (
+    PathName,
+    Several,
+    existing,
+    number,
+    one_of,
+    parameters,
+    schedule,
+    whole,
+)
+from xaiwsol.attribution.layers import Layers
+from xaiwsol.attribution.program import record
 from xaiwsol.data.classes import WORDNET_ID, Classes
-from xaiwsol.data.folders import Labelled, class_folders
+from xaiwsol.data.folders import Labelled
 from xaiwsol.distributed import World, joined
-from xaiwsol.errors import InputError, UsageError, some
+from xaiwsol.errors import InputError, UsageError
 from xaiwsol.files import check_space, sweep
 from xaiwsol.models.checkpoint import Checkpoints, load_state
 from xaiwsol.models.choice import DEFAULT_MODEL, ModelChoice
@@ -25,15 +36,20 @@ from xaiwsol.models.loading import load_classifier
 from xaiwsol.nbdt.hierarchy import Hierarchy
 from xaiwsol.nbdt.objective import TreeObjective
 from xaiwsol.nbdt.trees import load_tree, tree_for
+from xaiwsol.plugins import is_users_code
 from xaiwsol.report.output import Output, check_format
 from xaiwsol.runs.outputs import check_outputs
 from xaiwsol.runs.store.stores import Stores
-from xaiwsol.training.card import Folders, TrainingIdentity, is_same_file, resumable
+from xaiwsol.runs.truth import annotations_of
+from xaiwsol.training.card import TrainingIdentity, is_same_file, recorded_settings, resumable
 from xaiwsol.training.epochs import chunk_size, run_epochs, shared_batches
 from xaiwsol.training.final_layer import FinalLayerFit
+from xaiwsol.training.freezing import freeze_up_to, has_been_trained
 from xaiwsol.training.history import history_table
 from xaiwsol.training.loader import Loader
-from xaiwsol.training.settings import Settings, default_batch_size, default_lr
+from xaiwsol.training.photos import Folders, Photos, files_of, find_photos
+from xaiwsol.training.recipes import RECIPES, adl_layers, recipe_parameters
+from xaiwsol.training.settings import Settings
 from xaiwsol.training.trainer import Trainer
 
 _FITTING_PHOTOS = 50_000  # the most whose features are held to fit a new final layer
@@ -46,6 +62,12 @@ def finetune(
     *,
     output: PathName,
     val: PathName | None = None,
+    hold_out: float | None = None,
+    annotations: PathName | None = None,
+    labels: PathName | None = None,
+    split: str | None = None,
+    recipe: str = "nbdt",
+    param: Mapping[str, Several] | Several = (),
     model: Any = DEFAULT_MODEL,
     weights: PathName | None = None,
     classes: PathName | Sequence[str] | None = None,
@@ -55,7 +77,7 @@ def finetune(
     std: Several = (),
     tones: Several = None,
     tree: PathName | None = None,
-    tree_weight: Several = 1,
+    tree_weight: Several = None,
     plain_weight: Several = 1,
     epochs: int = 14,
     batch_size: int | None = None,
@@ -66,8 +88,9 @@ def finetune(
     overwrite: bool = False,
     workspace: PathName | None = None,
 ) -> Output:
-    """Fine-tune a copy of the model on class folders, or go on with it. Each record is an epoch.
+    """Fine-tune a copy of the model by a `recipe`, or go on with it. Each record is an epoch.
 
+    `train` has a folder for each class, or the photos of `annotations`, whose split `val` may name.
     The `output` folder is then a `model`, or for a module of your own its `weights`. A weight is a
     number or `(start, end)`. Under torchrun, every process must make this call.
 
@@ -78,29 +101,40 @@ def finetune(
     ['red']
     """
     choice = ModelChoice.of(model, weights, classes, prompt, input_size, mean, std, tones)
-    folder, format = Path(output), check_format(format)
-    roots = existing(train, "folder"), existing(val, "folder")
-    check_outputs(Stores(workspace), [folder], photos=roots, are_folders=True)
-    training, validation = (class_folders(root) if root else {} for root in roots)
-    if strangers := [name for name in validation if name not in training]:
-        raise InputError(f"{val} has classes that {train} lacks: {some(strangers)}.")
-    photos = sum(map(len, training.values()))
-    size = whole("--batch-size", batch_size, 2) or default_batch_size(photos)
+    folder, format, root = Path(output), check_format(format), existing(train, "folder")
+    labelled = annotations_of(annotations, labels, split, None)
+    is_split = labelled and isinstance(val, str) and val in ("train", "val", "test")
+    validation: Any = val if is_split else existing(val, "folder")
+    check_outputs(
+        Stores(workspace),
+        [folder],
+        photos=[root, None if is_split else validation],
+        are_folders=True,
+    )
+    recipe = one_of("recipe", recipe, RECIPES)
+    if tree_weight is None:
+        tree_weight = int(recipe == "nbdt")
+    elif recipe != "nbdt" and any(schedule("--tree-weight", tree_weight)):
+        raise UsageError("--tree-weight is for the recipe nbdt.")
     if lr is not None and number("--lr", lr) <= 0:
         raise UsageError("--lr takes a number above 0.")
+    if hold_out is not None and (val or not number("--hold-out", hold_out, 0, 1)):
+        raise UsageError("--hold-out takes a share such as 0.2, in place of --val.")
     settings = Settings(
         whole("--epochs", epochs, 0),
-        size,
-        float(lr or default_lr(size)),
+        whole("--batch-size", batch_size, 2) or 0,
+        float(lr or 0),
         whole("--seed", seed, 0),
         schedule("--plain-weight", plain_weight),
         schedule("--tree-weight", tree_weight),
+        "nbdt" if recipe == "plain" else recipe,
+        recipe_parameters(recipe, parameters(param)),
+        float(hold_out or 0),
     )
     with joined() as world, repeatable(place := training_device(device, world)):
         checkpoints, given = Checkpoints(folder), existing(tree)
-        card = _train(
-            choice, given, training, validation, settings, checkpoints, overwrite, place, world
-        )
+        photos = find_photos(root, labelled, validation, settings.hold_out, settings.seed, world)
+        card = _train(choice, given, photos, settings, checkpoints, overwrite, place, world)
         best = world.from_first(checkpoints.best_epoch)
     return Output(card["history"], [history_table(card, best, folder)], format)
 
@@ -108,8 +142,7 @@ def finetune(
 def _train(
     choice: ModelChoice,
     tree: Path | None,
-    train: Folders,
-    val: Folders,
+    photos: Photos,
     settings: Settings,
     checkpoints: Checkpoints,
     overwrite: bool,
@@ -120,6 +153,12 @@ def _train(
     classifier = load_classifier(choice, for_training=True)
     for note in classifier.notes:
         messages.note(note)
+    train, val = photos.train, photos.val
+    recorded = None if overwrite else world.from_first(lambda: recorded_settings(checkpoints))
+    is_trained = has_been_trained(classifier.module)
+    if is_trained is None:
+        is_trained = bool(choice.weights) or not is_users_code(choice.spec)
+    settings = settings.completed(len(files_of(train)), is_trained, recorded)
     if not (keeps_final_layer := _has_classes(classifier, list(train))):
         classifier = replace(classifier, classes=Classes([[name] for name in train]), tree=None)
     hierarchy = world.from_first(lambda: load_tree(tree, classifier) if tree else None)
@@ -129,10 +168,13 @@ def _train(
         replace(loader, photos=_labelled(val, classifier)) if val else loader.spread(_CHECK_PHOTOS)
     )
 
-    identity = TrainingIdentity.of(classifier, settings, hierarchy, train, val, world)
+    program = record(classifier.module, classifier.preprocessing.blank())
+    if settings.recipe == "adl":
+        adl_layers(Layers(program))
+    identity = TrainingIdentity.of(classifier, settings, hierarchy, program, photos)
     for name, value in identity.by_name().items():
         world.agree(name.replace("_", " "), value)
-    card = identity.new_card(classifier.architecture)
+    card = identity.new_card(classifier.architecture) | {"held_out": photos.held_out}
     resumed = world.from_first(lambda: resumable(checkpoints, identity, choice, tree, overwrite))
     module = classifier.module.to(device)
     card["history"] = resumed["history"] if resumed else []
@@ -141,7 +183,9 @@ def _train(
         size = sum(tensor.nbytes for tensor in module.state_dict().values())
         check_space(checkpoints.folder, (left + 4) * size)
     fitting = min(world.gather(chunk_size(classifier, device)))
-    card["chunk"] = chunk = min(fitting, resumed["chunk"]) if resumed else fitting
+    if resumed:  # a CPU's size is only a budget, and another would change the batch norms
+        fitting = min(resumed["chunk"], fitting * (1 if device.type == "cuda" else 3))
+    card["chunk"] = chunk = fitting
 
     if resumed:
         if not keeps_final_layer:
@@ -152,7 +196,10 @@ def _train(
     else:
         hierarchy = _fit_final_layer(classifier, hierarchy, settings, loader, chunk, world)
     objective = TreeObjective(hierarchy, settings.weights)
-    trainer = Trainer(module, objective, settings, loader, chunk, world)
+    layers = Layers(record(module, classifier.preprocessing.blank().to(device)))
+    freeze_up_to(module, layers, settings.regime.frozen_layers)
+    change = RECIPES[settings.recipe](module, layers, **settings.parameters)
+    trainer = Trainer(module, objective, settings, loader, chunk, world, change)
     if resumed:
         way_out = "start again with --overwrite"
         trainer.restore(world.from_first(lambda: load_state(checkpoints.resume_path, way_out)))

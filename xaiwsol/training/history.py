@@ -19,6 +19,7 @@ def history_table(card: Mapping[str, Any], best: int, folder: Path) -> Table:
         rows.append([Styled(text, tone) for text in (str(row["epoch"]), *losses, *accuracies)])
     photos = f"{card['history'][-1]['images']:,} {'validation' if by else 'training'} photos"
     choice = f"the best trained one by {by.replace('_', ' ')}" if by and best else "the last"
+    choice += ", as there are no validation photos (see --val and --hold-out)" * (best and not by)
     notes = [f"{folder} means epoch {best}, {choice}. Name another as {folder / 'epoch-N'}."]
     if not helped:
         notes.insert(0, f"Training did not help: no epoch beats epoch 0 by {by.replace('_', ' ')}.")

@@ -15,15 +15,17 @@ from xaiwsol.data.tones import UnknownRangeError
 from xaiwsol.errors import InputError
 from xaiwsol.models.classifier import Preprocessing
 from xaiwsol.threads import cores, ordered_map
+from xaiwsol.training.settings import PAPERS_REGIME, Regime
 
 _MOST_THREADS = 16  # each keeps two chunks waiting in memory
 
 
-def _random_crop(photo: Image.Image, random: np.random.Generator) -> Image.Image:
-    """The usual ImageNet crop: 8 to 100 % of the area, sides from 3:4 to 4:3, and a flip."""
+def _random_crop(photo: Image.Image, regime: Regime, random: np.random.Generator) -> Image.Image:
+    """The usual ImageNet crop: any share of the area, stretched by 3:4 to 4:3, and a flip."""
     for _ in range(10):
-        area = photo.width * photo.height * random.uniform(0.08, 1)
+        area = photo.width * photo.height * random.uniform(regime.least_crop, 1)
         ratio = math.exp(random.uniform(math.log(3 / 4), math.log(4 / 3)))
+        ratio *= photo.width / photo.height if regime.keeps_shape else 1
         width, height = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
         if 0 < width <= photo.width and 0 < height <= photo.height:
             x, y = random.integers(0, (photo.width - width + 1, photo.height - height + 1)).tolist()
@@ -51,7 +53,10 @@ class Loader:
         return replace(self, photos=[photos[row] for row in rows])
 
     def batches(
-        self, rows: Iterable[np.ndarray], augment: Sequence[int] = ()
+        self,
+        rows: Iterable[np.ndarray],
+        augment: Sequence[int] = (),
+        regime: Regime = PAPERS_REGIME,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Inputs and labels for each array of rows: cropped at random if `augment` gives a seed."""
 
@@ -69,7 +74,7 @@ class Loader:
                     self.on_unreadable(str(error))
                     continue
                 if augment:
-                    photo = _random_crop(photo, np.random.default_rng([*augment, row]))
+                    photo = _random_crop(photo, regime, np.random.default_rng([*augment, row]))
                 pixels[len(labels)] = self.preprocessing.pixels(photo)
                 labels.append(self.photos[row].label)
             return torch.from_numpy(pixels[: len(labels)]), torch.tensor(labels, dtype=torch.long)

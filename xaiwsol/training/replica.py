@@ -10,6 +10,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from xaiwsol.attribution.program import evaluating
 from xaiwsol.distributed import World
 from xaiwsol.models.outputs import as_columns, logits_in
 
@@ -58,10 +59,8 @@ class Replica:
             parameter.requires_grad_(gradient is not None)
 
     def _idle_logits(self) -> Tensor:
-        self._module.eval()
-        logits = self.logits(self._blank)
-        self._module.train()
-        return logits
+        with evaluating(self._module):
+            return self.logits(self._blank)
 
     def passing(self, last: bool) -> AbstractContextManager[Any]:
         """For a forward and backward pass. The last of a step adds up all processes' gradients."""

@@ -13,6 +13,7 @@ from xaiwsol.errors import InputError
 from xaiwsol.models.checkpoint import State
 from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.models.precision import full_precision
+from xaiwsol.training.freezing import batch_norms
 from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import Replica, share_of
 from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Settings
@@ -23,6 +24,13 @@ class Objective(Protocol):
     predictors: Any
 
     def loss(self, logits: Tensor, labels: Tensor, epochs_done: float) -> Tensor: ...
+
+
+def diverged(cause: str) -> InputError:
+    return InputError(
+        f"The training has diverged: {cause}. The earlier epochs are kept. Start again with a "
+        "lower --lr."
+    )
 
 
 class Trainer:
@@ -61,10 +69,15 @@ class Trainer:
         order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.loader))
         batches = split(order, self.settings.batch_size)[done:]
         steps = [split(share_of(batch, self.world), self.chunk) for batch in batches]
+        regime = self.settings.regime
         loaded = self.loader.batches(
-            (rows for chunks in steps for rows in chunks), (self.settings.seed, epoch)
+            (rows for chunks in steps for rows in chunks),
+            (self.settings.seed, epoch),
+            regime,
         )
         self.module.train()
+        for norm in batch_norms(self.module) if regime.frozen_norms else ():
+            norm.eval()
         for batch, chunks in zip(batches, steps, strict=True):
             self.update(loaded, len(chunks), len(batch))
             yield
@@ -73,6 +86,7 @@ class Trainer:
         """One step, on the next `chunks` of `loaded`: this process's share of `images` photos."""
         torch.manual_seed(hash((self.settings.seed, self.step)) + self.world.rank)  # for dropout
         self.optimizer.zero_grad()
+        self.optimizer.param_groups[0]["lr"] = self.settings.rate(self.step / self.steps_in_epoch)
         total = torch.zeros((), device=self.loader.device)
         for chunk in range(chunks):
             inputs, labels = next(loaded)
@@ -96,10 +110,7 @@ class Trainer:
 
     def _finite(self, loss: float) -> float:
         if not math.isfinite(loss):
-            raise InputError(
-                f"The loss turned NaN or infinite at step {self.step + 1:,}. The finished epochs "
-                "are kept. Start again with a lower --lr."
-            )
+            raise diverged(f"the loss turned NaN or infinite at step {self.step + 1:,}")
         return loss
 
     @torch.no_grad()
