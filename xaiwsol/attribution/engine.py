@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from xaiwsol.attribution.deeplift import DeepLift
-from xaiwsol.attribution.kernels import with_fast_kernels
+from xaiwsol.attribution.kernels import channels_last
 from xaiwsol.attribution.kinds import Method, Reader
 from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.operations import Kind, Pullback, autograd_pullback, fixed_pullback, kind
@@ -25,7 +25,7 @@ from xaiwsol.attribution.program import (
     image_axes,
     record,
 )
-from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory
+from xaiwsol.attribution.rewrite import fold_batch_norms, reuse_memory, with_fast_kernels
 from xaiwsol.attribution.rules import Gradient, Readout
 from xaiwsol.errors import InputError
 from xaiwsol.models.outputs import logits_in
@@ -65,6 +65,7 @@ class Engine(Generic[K]):
         readings: Readings[K],
         readout: Readout | None = None,
         program: Program | None = None,  # the module's on such a batch, if it is at hand
+        is_coarse: bool = False,  # whether the maps are smooth enough for Winograd's rounding
     ) -> None:
         program = program or record(module, example)
         self.readout = readout
@@ -79,38 +80,51 @@ class Engine(Generic[K]):
             for sweep, values in reading.gradients.items():
                 wanted[sweep] |= dict.fromkeys(values, cell)
                 self._keep.update(values, [sweep.exit.value] if sweep.exit else [])
-        self._program = fold_batch_norms(program, self._keep)
-        self._steps = {step.outputs: step for step in self._program.steps}
-        self._fixed = {
-            step.outputs: pullback
-            for step in self._program.steps
-            if (pullback := fixed_pullback(step, self._program))
-        }
-        self._routes = {sweep: self._route(sweep, wanted[sweep], example) for sweep in wanted}
-        self._forward = reuse_memory(with_fast_kernels(self._program), self._keep).steps
+        self._program = program = fold_batch_norms(program, self._keep)
+        self._routes = {sweep: self._route(sweep, wanted[sweep]) for sweep in wanted}
+        swept = {step for route in self._routes.values() for step in route.steps}
+        self._fixed = {s.outputs: back for s in swept if (back := fixed_pullback(s, program))}
+        for sweep, route in self._routes.items():
+            self._prepare(sweep, route, example)
+        unread = (s for s in swept if s.name == "relu" and s.inputs[0] not in self._keep)
+        self._keep.update([step.outputs[0] for step in unread])
+        # Coarser rounding would flip more ReLUs and ties, which only gradients of fine layers show.
+        may_round = is_coarse or not any(step.name == "conv2d" for step in swept)
+        fast = with_fast_kernels(program, self._keep, may_round)
+        self._forward = reuse_memory(fast, self._keep).steps
+        self._forget_weights(swept)
         with evaluating(module), unrounded():
             self._witness = example[0].clone(), logits_in(module(example[:1].clone()), 1).flatten()
 
-    def _route(self, sweep: Sweep, wanted: dict[int, K], example: Tensor) -> _Route:
+    def _route(self, sweep: Sweep, wanted: dict[int, K]) -> _Route:
         end = sweep.exit.value if sweep.exit else self._program.output
-        route = _Route(wanted, [s for s in self._program.after(wanted) if s.outputs[0] <= end])
+        return _Route(wanted, [s for s in self._program.after(wanted) if s.outputs[0] <= end])
+
+    def _prepare(self, sweep: Sweep, route: _Route, example: Tensor) -> None:
         for step in route.steps:
             if step.outputs not in self._fixed:
                 self._keep.update(sweep.rule.reads(step))
         if sweep.rule is not DeepLift:
             route.rule = sweep.rule.for_steps(self._program.steps)
-        elif beside := self._program.side_inputs(*wanted):
+        elif beside := self._program.side_inputs(*route.wanted):
             self._keep.update(beside)
             if any(kind(step) is Kind.MIXING for step in route.steps):
                 self._image_axes()  # now: two batches at once must not both record the module
         else:
             route.rule = self._deeplift(route, {self._program.output: example})
-        return route
+
+    def _forget_weights(self, swept: set[Step]) -> None:
+        """The kernels have packed copies. Only a baseline for each batch needs the folded ones."""
+        if all(route.rule for route in self._routes.values()):
+            in_use = {*self._forward, *(step for step in swept if step.outputs not in self._fixed)}
+            for step in set(self._program.steps) - in_use:
+                if step.name == "conv2d" and step.has_fixed_weights:
+                    del step.arguments["weight"]
 
     def _deeplift(self, route: _Route, values: Values) -> DeepLift:
         (split,) = route.wanted
         start = {value: values[value] for value in self._program.side_inputs(split)}
-        start[split] = _channels_last(
+        start[split] = channels_last(
             values[self._program.output].new_zeros(self._program.shapes[split])
         )
         reads = {
@@ -124,7 +138,7 @@ class Engine(Generic[K]):
         """The maps for the given classes, or for the predicted ones."""
         count = len(batch)
         padding = batch.new_zeros(self.batch_size - count, *batch.shape[1:])
-        padded = _channels_last(torch.cat([batch, padding]))
+        padded = channels_last(torch.cat([batch, padding]))
         values = execute(self._forward, {INPUT: padded}, self._keep)
         logits = values[self._program.output]
         self._check(batch, values[self._program.returned].reshape(self.batch_size, -1))
@@ -137,8 +151,8 @@ class Engine(Generic[K]):
         chosen = predicted if targets is None else predicted.new_tensor(targets)
 
         @cache
-        def plain(outputs: tuple[int, ...]) -> Pullback:
-            return self._fixed.get(outputs) or autograd_pullback(self._steps[outputs], values)
+        def plain(step: Step) -> Pullback:
+            return self._fixed.get(step.outputs) or autograd_pullback(step, values)
 
         @cache
         def gradients(sweep: Sweep) -> Values:
@@ -155,7 +169,7 @@ class Engine(Generic[K]):
         sweep: Sweep,
         values: Values,
         seed: Tensor,
-        plain: Callable[[tuple[int, ...]], Pullback],
+        plain: Callable[[Step], Pullback],
     ) -> Values:
         route = self._routes[sweep]
         rule = route.rule or self._deeplift(route, values)
@@ -172,7 +186,7 @@ class Engine(Generic[K]):
             ]
             if all(gradient is None for gradient in arriving):
                 continue
-            passed = rule.cross(step, values, arriving, partial(plain, step.outputs))
+            passed = rule.cross(step, values, arriving, partial(plain, step))
             for value, gradient in zip(step.inputs, passed, strict=True):
                 if gradient is not None:
                     earlier = gradients.get(value)
@@ -191,7 +205,3 @@ class Engine(Generic[K]):
                 "The model's output cannot be reproduced from its torch operations. It may be "
                 "random, mix the images of a batch, or compute outside torch."
             )
-
-
-def _channels_last(tensor: Tensor) -> Tensor:
-    return tensor.contiguous(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor

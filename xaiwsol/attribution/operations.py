@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.kernels import linear
-from xaiwsol.attribution.program import Program, Step, Value, Values, per_axis, replaced
+from xaiwsol.attribution.kernels import Geometry, convolution_back, linear
+from xaiwsol.attribution.program import Program, Step, Value, Values, replaced
 
 
 class Kind(Enum):
@@ -122,24 +122,10 @@ def fixed_pullback(step: Step, program: Program) -> Pullback | None:
     if step.name == "linear":
         return lambda gradients: [linear(only(gradients), arguments["weight"].t())]
     if step.name == "conv2d" and not isinstance(arguments["padding"], str):
-        return _conv_pullback(arguments, shape)
+        output = program.shapes[step.outputs[0]]
+        convolve = convolution_back(arguments["weight"], Geometry.of(arguments), shape, output)
+        return lambda gradients: [convolve(only(gradients))]
     return None
-
-
-def _conv_pullback(arguments: dict[str, Any], shape: torch.Size) -> Pullback:
-    weight = arguments["weight"]
-    geometry = [per_axis(arguments[key]) for key in ("stride", "padding", "dilation")]
-    only_input = [True, False, False]
-    # No bias, not transposed and no output padding.
-    options = None, *geometry, False, [0, 0], arguments["groups"], only_input
-
-    def pullback(gradients: Gradients) -> Gradients:
-        unread = torch.empty(
-            shape, dtype=weight.dtype, device=weight.device, memory_format=torch.channels_last
-        )
-        return torch.ops.aten.convolution_backward(gradients[0], unread, weight, *options)[:1]
-
-    return pullback
 
 
 def differentiable(step: Step) -> Step:

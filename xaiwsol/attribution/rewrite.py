@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from xaiwsol.attribution.kernels import Geometry, convolution, is_packable, linear
 from xaiwsol.attribution.program import Program, Step, Value
 
 
@@ -73,3 +74,43 @@ def reuse_memory(program: Program, keep: set[int]) -> Program:
             step = replace(step, function=getattr(torch.ops.aten, f"{step.name}_"))
         steps.append(step)
     return replace(program, steps=steps)
+
+
+def with_fast_kernels(program: Program, keep: set[int], may_round: bool) -> Program:
+    """A convolution also does the addition and the ReLU behind it, if nothing reads between."""
+    uses, steps = _uses(program), list[Step]()
+    reader = {value: step for step in program.steps for value in step.inputs}
+    fused: dict[Step, Step | None] = {}  # in the place of the last of its parts
+
+    def following(step: Step, name: str) -> Step | None:
+        (value,) = step.outputs
+        is_private = uses[value] == 1 and value not in keep and value in reader
+        return (
+            reader[value]
+            if is_private and reader[value].name == name and reader[value] not in fused
+            else None
+        )
+
+    for step in program.steps:
+        given = step.arguments
+        if step.name == "linear" and step.has_fixed_weights:
+            fused[step] = replace(step, function=linear)
+        elif step.name == "conv2d" and step.has_fixed_weights and is_packable(given["weight"]):
+            shape = program.shapes[step.inputs[0]]
+            if len(shape) == 4 and not isinstance(given["padding"], str):
+                parts, arguments = [step], {"input": given["input"]}
+                if (add := following(step, "add")) and _is_plain_sum(add, program):
+                    (addend,) = set(add.inputs) - set(step.outputs)
+                    parts, arguments = [step, add], arguments | {"addend": Value(addend)}
+                parts += filter(None, [relu := following(parts[-1], "relu")])
+                weights = given["weight"], given["bias"], Geometry.of(given)
+                convolve = convolution(*weights, shape, bool(relu), may_round)
+                fused |= dict.fromkeys(parts)
+                fused[parts[-1]] = Step("conv2d", convolve, arguments, parts[-1].outputs)
+        steps += filter(None, [fused.get(step, step)])
+    return replace(program, steps=steps)
+
+
+def _is_plain_sum(step: Step, program: Program) -> bool:
+    shapes = [program.shapes[value] for value in step.inputs]
+    return step.arguments["alpha"] == 1 and shapes == [program.shapes[step.outputs[0]]] * 2

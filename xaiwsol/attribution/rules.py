@@ -26,11 +26,13 @@ class Gradient:
 
     @staticmethod
     def reads(step: Step) -> tuple[int, ...]:
-        return step.inputs
+        """Of a ReLU, either its input or its output serves."""
+        return () if step.name == "relu" else step.inputs
 
     def cross(self, step: Step, values: Values, gradients: Gradients, plain: Plain) -> Gradients:
         if step.name == "relu":
-            return [torch.ops.aten.threshold_backward(gradients[0], values[step.inputs[0]], 0)]
+            (value,) = step.inputs if step.inputs[0] in values else step.outputs
+            return [torch.ops.aten.threshold_backward(gradients[0], values[value], 0)]
         if step.name == "gelu":
             x, approximate = values[step.inputs[0]], step.arguments["approximate"]
             return [torch.ops.aten.gelu_backward(gradients[0], x, approximate=approximate)]

@@ -74,7 +74,8 @@ def enlarged_views(setup: Setup) -> Gather:
     views = []
     for scale, mirrored in zip(scales, (True, False), strict=True):
         example = _view(setup.example, scale, mirrored)
-        views.append((Engine(setup.module, example, _READINGS, setup.readout), scale, mirrored))
+        engine = Engine(setup.module, example, _READINGS, setup.readout, is_coarse=True)
+        views.append((engine, scale, mirrored))
 
     def gather(batch: Tensor, targets: Tensor) -> Evidence:
         classes, details, similarities = [], [], []

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xaiwsol.attribution.kernels import linear
 from xaiwsol.attribution.recipes import unit_range
 
 GRID, OUTPUT = (28, 28), (56, 56)
@@ -34,7 +35,8 @@ def centred(features: Tensor) -> Tensor:
 
 def cosines(features: Tensor) -> Tensor:
     places = centred(F.interpolate(features, GRID, mode="bilinear")).flatten(2)
-    return places.mT @ places
+    rows = places.mT.contiguous()
+    return torch.stack([linear(of_image, of_image) for of_image in rows])
 
 
 def spread(batch: Tensor, evidence: Evidence) -> Tensor:
