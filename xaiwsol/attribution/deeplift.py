@@ -44,9 +44,7 @@ class DeepLift(Gradient):
         for step in steps:
             key = step.outputs[0]
             if kind(step) is Kind.RELU:
-                before = _once(baseline[step.inputs[0]])
-                tiny = torch.finfo(before.dtype).tiny  # 0 / 0 is to be 0, as in the gradient
-                self.constants[key] = before.relu(), before.abs() + tiny
+                self.constants[key] = (_once(baseline[step.inputs[0]]).clone(),)
             elif kind(step) in (Kind.RECTIFIER, Kind.POINTWISE):
                 self.constants[key] = _pointwise_constants(step, _once(baseline[step.inputs[0]]))
             elif kind(step) is Kind.MAX_POOL:
@@ -81,10 +79,7 @@ class DeepLift(Gradient):
         x = values[step.inputs[0]]
         gradient = only(gradients)
         if step_kind is Kind.RELU:
-            # (relu(x) - relu(b)) / (x - b) equals (relu(x) + relu(b)) / (|x| + |b|), which needs
-            # no case for x = b.
-            positive, size = self.constants[step.outputs[0]]
-            return [x.relu().add_(positive).div_(x.abs().add_(size)).mul_(gradient)]
+            return [_through_relu(x, self.constants[step.outputs[0]][0], gradient)]
         if step_kind in (Kind.RECTIFIER, Kind.POINTWISE):
             before, after, tangent, small = self.constants[step.outputs[0]]
             change = x - before
@@ -130,6 +125,18 @@ class DeepLift(Gradient):
             slope += super().through_readout(readout, point, gradient) / _PATH_STEPS
         scores = _Term(gradient, readout(logits) - readout(self.logits), [1])
         return _conserving([_Term(slope, change, [1])], [scores])[0]
+
+
+def _through_relu(x: Tensor, before: Tensor, gradient: Tensor) -> Tensor:
+    if not (x.is_cpu and x.ndim == 4 and x.dtype == gradient.dtype == torch.float32):
+        size = x.abs().add_(before.abs()).add_(torch.finfo(x.dtype).tiny)
+        return x.relu().add_(before.relu()).div_(size).mul_(gradient)
+    from xaiwsol.attribution.rescale import rescaled  # other methods need no numba
+
+    out = torch.empty_like(x, memory_format=torch.channels_last)
+    tensors = (t.permute(0, 2, 3, 1).contiguous() for t in (x, before, gradient, out))
+    rescaled(*(tensor.view(len(tensor), -1).numpy() for tensor in tensors))
+    return out
 
 
 def _pointwise_constants(step: Step, before: Tensor) -> tuple[Tensor, ...]:
