@@ -11,6 +11,7 @@ import xaiwsol
 from tests.samples import randomized, tiny_resnet, tiny_vit
 from xaiwsol.attribution.attention_maps import ATTENTION_METHODS
 from xaiwsol.attribution.methods import METHODS
+from xaiwsol.attribution.sampling import seed_of
 from xaiwsol.errors import InputError
 
 X = torch.randn(3, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -185,3 +186,25 @@ def test_refinecam_equals_torchcams_product_of_the_layers(first):
 def test_gradcam_plus_plus_stays_finite_where_its_denominator_is_zero():
     a, g = torch.tensor([-1.0, -1, 1, 2]).view(1, 2, 1, 2), torch.ones(1, 2, 1, 2)
     assert_close(METHODS["gradcam++"].recipe(a, g).numpy(), [[[0.4, 0.8]]])
+
+
+@pytest.mark.parametrize("name", ["smoothgrad", "gradient-shap", "occlusion"])
+def test_sampled_maps_equal_captums_under_the_same_seed(name):
+    model, x = tiny_resnet(), X[:1, :, :45, :38].contiguous()
+    torch.manual_seed(seed_of(x))
+    np.random.seed(seed_of(x))
+    noise = 0.15 * (x.max() - x.min()).item()
+    method, options = {
+        "smoothgrad": (
+            captum.attr.NoiseTunnel(captum.attr.Saliency(model)),
+            {"nt_samples": 25, "nt_samples_batch_size": 5, "stdevs": noise},
+        ),
+        "gradient-shap": (captum.attr.GradientShap(model), {"baselines": 0 * x, "stdevs": noise}),
+        "occlusion": (
+            captum.attr.Occlusion(model),
+            {"sliding_window_shapes": (3, 6, 5), "strides": (3, 3, 2)},
+        ),
+    }[name]
+    expected = method.attribute(x.clone().requires_grad_(), target=2, **options)
+    expected = expected if name == "occlusion" else expected.abs()
+    assert_close(xaiwsol.attribute(model, x, name, target=2)[name], expected.sum(1))

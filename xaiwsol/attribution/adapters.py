@@ -3,7 +3,6 @@
 import importlib.util
 import inspect
 import warnings
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,27 +10,23 @@ from typing import Annotated, Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from xaiwsol.attribution.kinds import About, Explain, Procedure, Setup
 from xaiwsol.attribution.modules import Layered, Scores
 from xaiwsol.attribution.operations import Kind, kind
 from xaiwsol.attribution.parameters import Between, parameters_of
 from xaiwsol.attribution.program import Program
+from xaiwsol.attribution.sampling import seed_of
 from xaiwsol.code_hashes import file_hash, function_hash, imports_hash
 from xaiwsol.errors import InputError
 from xaiwsol.plugins import running
 
-_AT_ONCE = 5  # perturbed copies of an image in one pass
-_Count = Annotated[int, Between(2, 10_000)]
-_Samples = Annotated[int, Between(1, 10_000)]
-_Noise = Annotated[float, Between(0, 10)]  # a deviation, as a share of the image's range
-
 
 @contextmanager
 def _seeded(inputs: Tensor) -> Iterator[None]:
-    """By the pixels, so that shards and resumed jobs agree. The caller's generators are kept."""
-    seed, before = zlib.crc32(inputs.cpu().contiguous().numpy().data), np.random.get_state()
+    """The caller's generators are kept."""
+    seed, before = seed_of(inputs), np.random.get_state()
     with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []), torch.enable_grad():
         torch.manual_seed(seed)
         np.random.seed(seed)
@@ -58,59 +53,12 @@ def _in_groups(
     return explain
 
 
-def _captum(
-    name: str,
-    about: About,
-    options: Callable[..., dict[str, Any]] | None = None,
-    model: Callable[[Setup], nn.Module] = Scores,
-    **traits: Any,
-) -> Procedure:
-    """A method with `options` fills its passes with copies of one image, and may be random."""
+def _deconvolution(setup: Setup) -> Explain:
+    import captum.attr
 
-    def build(setup: Setup, **settings: Any) -> Explain:
-        import captum.attr
-
-        network = model(setup).requires_grad_(False).to(memory_format=torch.channels_last)
-        if name == "NoiseTunnel":
-            method = captum.attr.NoiseTunnel(captum.attr.Saliency(network))
-        else:
-            method = getattr(captum.attr, name)(network)
-        if options is None:
-            return _in_groups(
-                lambda x, classes: method.attribute(x, target=classes), len(setup.example)
-            )
-        return _in_groups(
-            lambda x, target: method.attribute(x, target=int(target), **options(x, **settings)),
-            1,
-            signed=name == "Occlusion",
-        )
-
-    return Procedure(build, about, (), parameters_of(options, 1) if options else (), **traits)
-
-
-def _integrated_gradients(_: Tensor, steps: _Count = 50) -> dict[str, Any]:
-    return {"n_steps": steps, "internal_batch_size": _AT_ONCE}
-
-
-def _gradient_shap(x: Tensor, samples: _Samples = 5, noise: _Noise = 0.15) -> dict[str, Any]:
-    return {"baselines": torch.zeros_like(x), "n_samples": samples, "stdevs": noise * _range(x)}
-
-
-def _smoothgrad(x: Tensor, samples: _Samples = 25, noise: _Noise = 0.15) -> dict[str, Any]:
-    return {"nt_samples": samples, "nt_samples_batch_size": _AT_ONCE, "stdevs": noise * _range(x)}
-
-
-def _occlusion(x: Tensor, windows: Annotated[int, Between(2, 100)] = 7) -> dict[str, Any]:
-    _, channels, *size = x.shape
-    return {
-        "sliding_window_shapes": (channels, *(max(1, side // windows) for side in size)),
-        "strides": (channels, *(max(1, side // (2 * windows)) for side in size)),
-        "perturbations_per_eval": _AT_ONCE,
-    }
-
-
-def _range(x: Tensor) -> float:
-    return (x.max() - x.min()).item()
+    network = Layered(setup).requires_grad_(False).to(memory_format=torch.channels_last)
+    method = captum.attr.Deconvolution(network)
+    return _in_groups(lambda x, classes: method.attribute(x, target=classes), len(setup.example))
 
 
 def _only_relus(title: str) -> Callable[[Program], str | None]:
@@ -143,37 +91,10 @@ def _lrp_refusal(program: Program) -> str | None:
 
 
 ADAPTED = {
-    "integrated-gradients": _captum(
-        "IntegratedGradients",
-        About("Σc |·|; on the line from zeros (captum)", "Sundararajan et al. 2017", "110"),
-        _integrated_gradients,
-        slow=True,
-    ),
-    "input-x-gradient": _captum(
-        "InputXGradient", About("Σc |x · g| (captum)", "Shrikumar et al. 2016", "3")
-    ),
-    "deconvolution": _captum(
-        "Deconvolution",
+    "deconvolution": Procedure(
+        _deconvolution,
         About("Σc |·| (captum)", "Zeiler and Fergus 2014", "4"),
-        model=Layered,
         refusal=_only_relus("Deconvolution"),
-    ),
-    "gradient-shap": _captum(
-        "GradientShap",
-        About("Σc |·|; at noisy points from zeros (captum)", "Lundberg and Lee 2017", "13"),
-        _gradient_shap,
-    ),
-    "smoothgrad": _captum(
-        "NoiseTunnel",
-        About("Σc mean |g| over noisy copies (captum)", "Smilkov et al. 2017", "60"),
-        _smoothgrad,
-        slow=True,
-    ),
-    "occlusion": _captum(
-        "Occlusion",
-        About("the logit's fall under a sliding window (captum)", "Zeiler and Fergus 2014", "170"),
-        _occlusion,
-        slow=True,
     ),
     "lrp": Procedure(
         _lrp,

@@ -13,6 +13,7 @@ from xaiwsol.attribution.fusion.method import FUSION
 from xaiwsol.attribution.kinds import AnyMethod, Method
 from xaiwsol.attribution.parameters import REQUIRED, Parameter, Setting, as_text
 from xaiwsol.attribution.recipes import RECIPES
+from xaiwsol.attribution.sampling import SAMPLING
 from xaiwsol.attribution.scorecam import SCORECAM
 from xaiwsol.errors import UsageError, some, unknown
 from xaiwsol.evaluation.trivial import TRIVIAL_METHODS
@@ -23,6 +24,7 @@ METHODS: dict[str, AnyMethod] = {
     **DERIVED_CAMS,
     "scorecam": SCORECAM,
     **ATTENTION_METHODS,
+    **SAMPLING,
     **ADAPTED,
     "fusion": FUSION,
 }
