@@ -1,13 +1,16 @@
 import cv2
 import numpy as np
 import pytest
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from tests.reference import sift as reference
 from xaiwsol.bovw import fitting
+from xaiwsol.bovw.boosting import boosted
 from xaiwsol.bovw.precision import average_precision, precision_at_counts
 from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS
 from xaiwsol.bovw.sift import Grid, describe
@@ -82,12 +85,7 @@ def fitted():
     ("name", "estimator", "grid"),
     [
         ("linear-svm", SVC(kernel="linear"), {"C": fitting.COSTS}),
-        ("random-forest", fitting.forest(5, 1), {"n_estimators": fitting.TREES}),
-        (
-            "adaboost",
-            fitting.boosting(5, 1, 1),
-            {"estimator__max_depth": (1, 2), "n_estimators": fitting.TREES},
-        ),
+        ("random-forest", RandomForestClassifier(random_state=5), {"n_estimators": fitting.TREES}),
     ],
 )
 def test_tuning_and_predictions_equal_a_grid_search(fitted, name, estimator, grid):
@@ -104,6 +102,26 @@ def test_tuning_and_predictions_equal_a_grid_search(fitted, name, estimator, gri
         expected,
         atol=1e-9 if "svm" not in name else 1e-3,
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("depth", [1, 2])
+def test_boosting_equals_scikit_learns(seed, depth):
+    """On so many samples that no two splits are equally good."""
+    rng = np.random.default_rng(seed)
+    x = rng.poisson(rng.uniform(0.5, 30, 6), (1200, 6)).astype(np.float32) / 64
+    y = x[:, 0] * x[:, 1] / (x[:, 0] * x[:, 1]).mean() + rng.normal(0, 0.5, 1200) > 1
+    ours = boosted(x[:1000], y[:1000], seed, 12, depth)
+    tree = DecisionTreeClassifier(max_depth=depth)
+    theirs = AdaBoostClassifier(tree, n_estimators=12).fit(x[:1000], y[:1000])
+    np.testing.assert_allclose(ours.scores(x[:1000]), theirs.decision_function(x[:1000]), atol=1e-9)
+    np.testing.assert_allclose(ours.impurity_decrease, theirs.feature_importances_, atol=1e-9)
+
+
+def test_boosting_stops_at_a_perfect_split_and_survives_none():
+    x, y = np.arange(8, dtype=np.float32)[:, None], np.arange(8) > 3
+    assert boosted(x, y, 0, 50, 2).scores(x).tolist() == [-2] * 4 + [2] * 4
+    assert len(boosted(0 * x, y, 0, 50, 2).roots) == 1
 
 
 def test_the_chi2_svm_equals_scikit_learns_and_its_shares_sum_to_the_decision(fitted):

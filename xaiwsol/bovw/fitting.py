@@ -1,4 +1,4 @@
-"""Fitting one class's classifiers with scikit-learn, tuned by three-fold cross-validation."""
+"""Fitting one class's classifiers, tuned by three-fold cross-validation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+from xaiwsol.bovw.boosting import boosted
 from xaiwsol.bovw.classifiers import BinaryClassifier, Chi2, Detector, Linear, Trees, chi2_distances
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.words import histograms
@@ -92,58 +92,44 @@ class Chi2Svm(_Svm):
         return Chi2(support, svm.dual_coef_[0], svm.intercept_[0], width, self.problem.x.mean(0))
 
 
-def as_trees(
-    ensemble: RandomForestClassifier | AdaBoostClassifier, with_importances: bool = True
-) -> Trees:
-    trees = [estimator.tree_ for estimator in ensemble.estimators_]
-    sizes = [tree.node_count for tree in trees]
+def forest(x: np.ndarray, y: np.ndarray, seed: int, trees: int) -> Trees:
+    ensemble = RandomForestClassifier(trees, random_state=seed).fit(x, y)
+    grown = [estimator.tree_ for estimator in ensemble.estimators_]
+    sizes = [tree.node_count for tree in grown]
     roots = np.cumsum([0, *sizes[:-1]])
-    children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
+    children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in grown])
     children += np.repeat(roots, sizes)[:, None]
-    feature = np.concatenate([tree.feature for tree in trees])
+    feature = np.concatenate([tree.feature for tree in grown])
     children[feature < 0] = np.flatnonzero(feature < 0)[:, None]
-    vote = np.concatenate([tree.value[:, 0, 1] for tree in trees])
-    shares = np.ones(len(trees))
-    if isinstance(ensemble, AdaBoostClassifier):
-        vote = np.where(vote > 0.5, 2.0, -2.0)
-        shares = ensemble.estimator_weights_[: len(trees)]
-    threshold = np.concatenate([tree.threshold for tree in trees])
-    decrease = ensemble.feature_importances_ if with_importances else np.zeros(0)
-    return Trees(roots, shares, feature.clip(0), threshold, children, vote, decrease)
+    vote = np.concatenate([tree.value[:, 0, 1] for tree in grown])
+    threshold = np.concatenate([tree.threshold for tree in grown])
+    decrease = np.sum([tree.compute_feature_importances() for tree in grown], 0)
+    decrease /= decrease.sum() or 1
+    return Trees(roots, np.ones(trees), feature.clip(0), threshold, children, vote, decrease)
 
 
 class Ensemble(NamedTuple):
     """A small ensemble is the start of a large one, so each fold fits only the largest."""
 
-    make: Callable[..., Any]
+    make: Callable[..., Trees]
     variants: Sequence[Setting]
     problem: Problem
 
     def trials(self, train: np.ndarray, held: np.ndarray) -> Trials:
         x, y = self.problem.x, self.problem.y
         for variant in self.variants:
-            largest = self.make(self.problem.seed, max(TREES), **variant)
-            fitted = as_trees(largest.fit(x[train], y[train]), with_importances=False)
+            fitted = self.make(x[train], y[train], self.problem.seed, max(TREES), **variant)
             for trees in TREES:
                 yield variant | {"trees": trees}, fitted.scores(x[held], trees)
 
     def fit(self, **setting: Any) -> BinaryClassifier:
-        return as_trees(self.make(self.problem.seed, **setting).fit(self.problem.x, self.problem.y))
-
-
-def forest(seed: int, trees: int) -> RandomForestClassifier:
-    return RandomForestClassifier(trees, random_state=seed)
-
-
-def boosting(seed: int, trees: int, depth: int) -> AdaBoostClassifier:
-    tree = DecisionTreeClassifier(max_depth=depth)
-    return AdaBoostClassifier(tree, n_estimators=trees, random_state=seed)
+        return self.make(self.problem.x, self.problem.y, self.problem.seed, **setting)
 
 
 LEARNERS: dict[str, Callable[[Problem], Any]] = {
     "linear-svm": LinearSvm,
     "random-forest": partial(Ensemble, forest, [{}]),
-    "adaboost": partial(Ensemble, boosting, [{"depth": depth} for depth in DEPTHS]),
+    "adaboost": partial(Ensemble, boosted, [{"depth": depth} for depth in DEPTHS]),
     "chi2-svm": Chi2Svm,
 }
 
