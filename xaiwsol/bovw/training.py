@@ -1,8 +1,10 @@
 """`bovw-train`: class folders in, a model and its average precisions out."""
 
 import os
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ from xaiwsol.bovw.fitting import FOLDS, fit_class
 from xaiwsol.bovw.model import Model, Scale, content_hash
 from xaiwsol.bovw.precision import average_precision
 from xaiwsol.bovw.presets import CLASSIFIERS, PRESETS, Preset
+from xaiwsol.bovw.progress import Progress
 from xaiwsol.bovw.tables import precision_table
 from xaiwsol.bovw.words import Vocabulary, check_size, descriptors, histograms, working_copy
 from xaiwsol.data.folders import class_folders
@@ -29,7 +32,8 @@ from xaiwsol.runs.outputs import check_outputs
 from xaiwsol.runs.store.stores import Stores
 from xaiwsol.threads import cores, end_with, ordered_map
 
-_VOCABULARY_PHOTOS = 600
+SAVE_SECONDS = 20
+_VOCABULARY_PHOTOS, _PHOTOS_IN_A_FILE = 600, 500
 _SAMPLED_DESCRIPTORS = 100_000
 _MOST_EXAMPLES = 2_500  # on each side of one classifier: an SVM's kernel matrix must fit
 _MOST_PROCESSES = 6  # each holds its own copy of scikit-learn
@@ -93,47 +97,67 @@ def _fit(
         )
     check_space(output.parent, 1)
 
-    random = np.random.default_rng(seed)
+    progress, random = (
+        Progress(output, (identity, hashes.tolist(), labels.tolist())),
+        np.random.default_rng(seed),
+    )
+    if progress.has_begun:
+        messages.note("Going on with what an earlier command has finished.")
+    chosen = [
+        files[row] for row in random.permutation(np.flatnonzero(training))[:_VOCABULARY_PHOTOS]
+    ]
+
+    def centers() -> np.ndarray:
+        return Vocabulary.learn(_sample(chosen, preset, seed), preset, seed).centers
+
     with threadpool_limits(1):
-        chosen = random.permutation(np.flatnonzero(training))[:_VOCABULARY_PHOTOS]
-        vocabulary = Vocabulary.learn(
-            _sample([files[row] for row in chosen], preset, seed), preset, seed
-        )
-        counts = _word_counts(files, vocabulary)
+        vocabulary = Vocabulary(progress.array("words", centers), preset)
+        counts = _word_counts(files, vocabulary, progress)
 
     def examples(label: str, half: np.ndarray) -> list[np.ndarray]:
         against = labels == background if background else labels != label
         return [np.flatnonzero(half & side) for side in (labels == label, against)]
 
-    def task(label: str) -> Any:
-        sides = (random.permutation(side)[:_MOST_EXAMPLES] for side in examples(label, training))
-        rows = np.concatenate(list(map(np.sort, sides)))
-        return delayed(fit_class)(
-            counts[rows], labels[rows] == label, classifiers, preset.root, seed
-        )
-
     classes = [label for label in folders if label != background]
-    # Ensembles are fitted in Python, so only processes run them side by side.
+    detectors = dict(begun.detectors) if (begun := progress.model()) else {}
+    scale = Scale.of(sides[training], labels[training])
+    model = Model(vocabulary, background, detectors, seed, trained_on, held_out, scale)
+    left = classes[len(detectors) :]
+
+    def tasks() -> Iterator[Any]:
+        for label in classes:  # finished classes draw too, so that the others get the same photos
+            sides = (
+                random.permutation(side)[:_MOST_EXAMPLES] for side in examples(label, training)
+            )
+            rows = np.concatenate(list(map(np.sort, sides)))
+            if label in left:
+                problem = counts[rows], labels[rows] == label, classifiers, preset.root, seed
+                yield delayed(fit_class)(*problem)
+
+    # Forests are fitted in Python, so only processes run them side by side.
     pool = Parallel(
-        min(cores(), _MOST_PROCESSES, -(-len(classes) // 4)),
+        min(cores(), _MOST_PROCESSES, len(left) // 4 + 1),
         return_as="generator",
         max_nbytes=None,
         initializer=end_with,
         initargs=(os.getpid(),),
     )
-    detectors = {}
+    saved, fitted = time.monotonic(), messages.tracked(pool(tasks()), "Fitting", len(left))
+    for label, of_class in zip(left, fitted, strict=True):
+        detectors[label] = of_class
+        if time.monotonic() - saved > SAVE_SECONDS:
+            progress.keep(model)
+            saved = time.monotonic()
+
     precisions: dict[str, dict[str, float]] = {name: {} for name in classifiers}
-    fitted = messages.tracked(pool(map(task, classes)), "Fitting", len(classes))
-    for label, of_class in zip(classes, fitted, strict=True):
-        detectors[label], rows = of_class, np.concatenate(examples(label, testing))
+    for label in classes:
+        rows = np.concatenate(examples(label, testing))
         pieces = np.array_split(rows, -(-len(rows) // 500))
-        for name, detector in of_class.items():
+        for name, detector in detectors[label].items():
             scores = np.hstack([detector.classifier.scores(histograms(counts[p])) for p in pieces])
             precisions[name][label] = average_precision(labels[rows] == label, scores)
-
-    scale = Scale.of(sides[training], labels[training])
-    model = Model(vocabulary, background, detectors, seed, trained_on, held_out, scale)
     model.save(output)
+    progress.clear()
     return model, [
         {
             "classifier": name,
@@ -219,10 +243,17 @@ def _sample(files: Sequence[Path], preset: Preset, seed: int) -> np.ndarray:
     return np.concatenate(list(ordered_map(some_descriptors, range(len(files)))))
 
 
-def _word_counts(files: Sequence[Path], vocabulary: Vocabulary) -> np.ndarray:
-    preset = vocabulary.preset
-    counts = np.empty((len(files), preset.histogram_length), np.uint16)
-    read = ordered_map(lambda path: vocabulary.read(_working_copy(path, preset)).counts(), files)
-    for row, of_photo in enumerate(messages.tracked(read, "Describing", len(files))):
-        counts[row] = of_photo
+def _word_counts(files: Sequence[Path], vocabulary: Vocabulary, progress: Progress) -> np.ndarray:
+    def count(path: Path) -> np.ndarray:
+        return vocabulary.read(_working_copy(path, vocabulary.preset)).counts()
+
+    def count_all(paths: Sequence[Path]) -> np.ndarray:
+        return np.stack(list(ordered_map(count, paths)))
+
+    counts = np.empty((len(files), vocabulary.preset.histogram_length), np.uint16)
+    with messages.progress("Describing", len(files)) as advance:
+        for first in range(0, len(files), _PHOTOS_IN_A_FILE):
+            paths = files[(rows := slice(first, first + _PHOTOS_IN_A_FILE))]
+            counts[rows] = progress.array(f"counts{first}", partial(count_all, paths))
+            advance(len(paths))
     return counts
