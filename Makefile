@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: .venv/installed
 
@@ -15,6 +15,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+docs: install
+	$(BIN)/python -m tests.manual.commands > docs/commands.md
 
 lint: install
 	$(BIN)/ruff check .

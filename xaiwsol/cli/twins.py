@@ -10,6 +10,7 @@ import click
 
 import xaiwsol
 from xaiwsol.cli import options
+from xaiwsol.cli.examples import EXAMPLES
 from xaiwsol.distributed import torchrun_place
 
 
@@ -37,6 +38,7 @@ def command(twin: str) -> Callable[[Callable[[], None]], click.Command]:
     def decorate(declaration: Callable[[], None]) -> click.Command:
         made = click.command(declaration.__name__.replace("_", "-"))(options.workspace(declaration))
         made.params.append(made.params.pop(0))  # --workspace goes last
+        made.epilog = f"\b\nExample:\n  xaiwsol {EXAMPLES[twin]}"
         made.callback, made.twin = call, twin  # type: ignore[attr-defined]
         return made
 
