@@ -192,6 +192,12 @@ def test_annotations_give_the_training_of_their_class_folders(xaiwsol, tiny_mode
     assert "left out: train/red/0.png" in notes and "17 photos in batches" in notes
 
 
+def test_a_misspelt_split_is_not_passed_over(xaiwsol):
+    Path("labels.csv").write_text("image,label,split\nred/0.png,a,train\nred/1.png,b,trian")
+    words = "finetune", "train", "--annotations", "labels.csv", "-o", "out"
+    assert "the split trian" in xaiwsol(*words, code=1).stderr
+
+
 def test_cub_trains_on_its_own_split(xaiwsol, tiny_model, data):
     cub = data / "cub-24"
     history = xaiwsol.json(
