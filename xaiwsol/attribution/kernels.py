@@ -130,6 +130,8 @@ def convolution_back(
             )
         if groups == 1 and dilation == _ONE and shape[1] <= _FEW_CHANNELS:
             return _by_phases(weight, geometry, shape, output)
+        if groups == 1:
+            return _transposed(weight, geometry, shape, output)
     # No bias, not transposed and no output padding; only the input's gradient.
     options = None, stride, padding, dilation, False, _NONE, groups, [True, False, False]
     layout = torch.channels_last if len(shape) == 4 else None
@@ -139,6 +141,26 @@ def convolution_back(
         return torch.ops.aten.convolution_backward(gradient, unread, weight, *options)[0]
 
     return back
+
+
+def _transposed(
+    weight: Tensor, geometry: Geometry, shape: torch.Size, output: torch.Size
+) -> Convolve:
+    padding, stride, dilation, groups = geometry
+    axes = zip(shape[2:], weight.shape[2:], padding, stride, dilation, strict=True)
+    options = (
+        padding,
+        [(n + 2 * p - d * (k - 1) - 1) % s for n, k, p, s, d in axes],
+        stride,
+        dilation,
+        groups,
+    )
+    packed = _mkldnn._reorder_convolution_transpose_weight(
+        channels_last(weight), *options, list(output)
+    )
+    return lambda gradient: _mkldnn._convolution_transpose_pointwise(
+        gradient, packed, None, *options, "none", [], ""
+    )
 
 
 def _scattering(convolve: Convolve, stride: list[int], shape: torch.Size) -> Convolve:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from xaiwsol.attribution.kernels import channels_last
 from xaiwsol.attribution.operations import Gradients, Kind, Pullback, kind, only
 from xaiwsol.attribution.program import Program, Step, Values
 
@@ -32,7 +33,10 @@ class Gradient:
     def cross(self, step: Step, values: Values, gradients: Gradients, plain: Plain) -> Gradients:
         if step.name == "relu":
             (value,) = step.inputs if step.inputs[0] in values else step.outputs
-            return [torch.ops.aten.threshold_backward(gradients[0], values[value], 0)]
+            # Behind pooling a gradient has another layout, which is slow and would be passed on.
+            return [
+                torch.ops.aten.threshold_backward(channels_last(only(gradients)), values[value], 0)
+            ]
         if step.name == "gelu":
             x, approximate = values[step.inputs[0]], step.arguments["approximate"]
             return [torch.ops.aten.gelu_backward(gradients[0], x, approximate=approximate)]
