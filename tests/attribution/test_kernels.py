@@ -47,6 +47,10 @@ def test_winograds_algorithm_equals_torchs(shape, monkeypatch):
     check(torch.randn(shape[0], 5, *shape[1:]), torch.randn(18, 5, 3, 3), Geometry([1, 1]))
 
 
+def test_a_kernel_as_large_as_its_input_is_a_linear_layer():
+    check(torch.randn(2, 5, 4, 3), torch.randn(6, 5, 4, 3), Geometry([0, 0]))
+
+
 def test_plain_torch_serves_without_onednn(monkeypatch):
     x = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     fast = xaiwsol.attribute(tiny_resnet(), x)

@@ -1,5 +1,7 @@
 """The command reference, from `--help`. `make docs` writes it."""
 
+import re
+
 import click
 
 from xaiwsol.cli.examples import EXAMPLES
@@ -22,6 +24,7 @@ def reference():
         rows.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {summary} |\n")
         settings = main.context_settings | {"terminal_width": 100}
         text = command.get_help(click.Context(command, info_name=f"xaiwsol {name}", **settings))
+        text = re.sub(r".*--help .*\n", "", text)
         sections.append(f"\n## {name}\n\n```text\n{text}\n```\n")
     heading = "# Commands\n\nThis page is each command's `--help`; `make docs` renews it.\n\n"
     return f"{heading}| command | job |\n|---|---|\n{''.join(rows)}{''.join(sections)}"

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from xaiwsol.attribution.digest import value_hashes
@@ -21,7 +22,7 @@ from xaiwsol.models.precision import exact_inference
 from xaiwsol.threads import ordered_map
 
 T = TypeVar("T")
-_CPU_BATCH_BYTES = 330 * 2**20
+_CPU_BATCH_BYTES = 220 * 2**20
 _KEPT_ENGINES = 2  # each holds its own copy of the weights
 
 
@@ -83,7 +84,8 @@ class MapMaker:
         self, cells: Sequence[Cell], example: Tensor
     ) -> tuple[Engine[Cell], dict[Cell, Explain]]:
         """For the cells that share passes; and the others, each built for such batches."""
-        if (key := (len(example), *cells)) not in self._engines:
+        # Weights are packed for a number of threads, and would be packed again at each call.
+        if (key := (len(example), torch.get_num_threads(), *cells)) not in self._engines:
             shared = {c: (c.method, c.layer) for c in cells if not isinstance(c.method, Procedure)}
             program = self.program if len(example) == 1 else None
             engine = Engine(self.module, example, shared, self.readout, program)
@@ -119,10 +121,10 @@ class MapMaker:
 
         with out_of_memory("Use a smaller --batch-size or --input-size."):
             example = exact_inference()(prepare)(first[0])
-            engine, procedures = self._engine(cells, example[0])
+            reentrant = all(c.method.reentrant for c in cells if isinstance(c.method, Procedure))
+            with lanes(self.image.device, reentrant and len(first) > 1) as count:
+                engine, procedures = self._engine(cells, example[0])
+                if len(first) > 1:
+                    yield from ordered_map(explain, chain(first, remaining), count)
             if len(first) == 1:  # on this thread, whose workers and caches are warm
                 yield explain(first[0])
-                return
-            reentrant = all(c.method.reentrant for c in cells if isinstance(c.method, Procedure))
-            with lanes(self.image.device, reentrant) as count:
-                yield from ordered_map(explain, chain(first, remaining), count)

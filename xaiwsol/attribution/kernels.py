@@ -59,6 +59,11 @@ def convolution(
     may_round: bool = True,
 ) -> Convolve:
     """For a packable weight and inputs of that shape. Winograd's rounds ten times as coarsely."""
+    if _is_dense(weight, geometry, shape):
+        rows = weight.flatten(1)
+        return lambda input, addend=None: _finished(
+            linear(input.flatten(1), rows, bias)[..., None, None], addend, with_relu
+        )
     tiles = shape[0] * -(-shape[2] // 4) * -(-shape[3] // 4)
     is_usual = weight.shape[2:] == (3, 3) and geometry == Geometry(_ONE)
     if (
@@ -80,6 +85,16 @@ def convolution(
         )
 
     return convolve
+
+
+def _is_dense(weight: Tensor, geometry: Geometry, shape: torch.Size) -> bool:
+    """As in timm's VGG, whose first such layer is most of its weights, and needs no packed copy."""
+    return weight.shape[1:] == shape[1:] and geometry == Geometry(_NONE)
+
+
+def _finished(output: Tensor, addend: Tensor | None, with_relu: bool) -> Tensor:
+    output = output if addend is None else output.add_(addend)
+    return output.relu_() if with_relu else output
 
 
 def _by_winograd(
@@ -106,9 +121,8 @@ def _by_winograd(
             winograd.from_tiles(
                 products.reshape(*tiles.shape[:4], -1).numpy(), first, output.numpy()
             )
-        output = (output if bias is None else output.add_(bias)).permute(0, 3, 1, 2)
-        output = output if addend is None else output.add_(addend)
-        return output.relu_() if with_relu else output
+        output = output if bias is None else output.add_(bias)
+        return _finished(output.permute(0, 3, 1, 2), addend, with_relu)
 
     return convolve
 
@@ -118,6 +132,8 @@ def convolution_back(
 ) -> Convolve:
     """From the gradient by the `output` to that by the input of that `shape`."""
     (padding, stride, dilation, groups), kernel = geometry, weight.shape[2:]
+    if _is_dense(weight, geometry, shape):
+        return lambda gradient: linear(gradient.flatten(1), weight.flatten(1).t()).view(shape)
     reach = [d * (k - 1) - p for d, k, p in zip(dilation, kernel, padding, strict=True)]
     if is_packable(weight) and len(shape) == 4 and min(reach) >= 0:
         # It is a forward convolution with the weights turned round.

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.kernels import Geometry, convolution, is_packable, linear
+from xaiwsol.attribution.kernels import Geometry, channels_last, convolution, is_packable, linear
 from xaiwsol.attribution.program import Program, Step, Value
 
 
@@ -30,7 +30,11 @@ def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
     steps: dict[int, Step] = {}
     for step in program.steps:
         if step.name == "conv2d" and step.has_fixed_weights:
-            weight = step.arguments["weight"].contiguous(memory_format=torch.channels_last)
+            weight, is_dense = (
+                step.arguments["weight"],
+                program.shapes[step.outputs[0]][-2:] == (1, 1),
+            )
+            weight = weight if is_dense or is_packable(weight) else channels_last(weight)
             step = replace(step, arguments=step.arguments | {"weight": weight})
         elif (
             step.name == "batch_norm" and step.has_fixed_weights and not step.arguments["training"]
