@@ -48,7 +48,15 @@ def test_winograds_algorithm_equals_torchs(shape, monkeypatch):
 
 
 def test_a_kernel_as_large_as_its_input_is_a_linear_layer():
+    torch.manual_seed(0)
     check(torch.randn(2, 5, 4, 3), torch.randn(6, 5, 4, 3), Geometry([0, 0]))
+
+
+@pytest.mark.parametrize("outputs, side, padding", [(1, 5, 1), (6, 1, 1), (6, 1, 2), (6, 4, 0)])
+def test_one_channel_or_one_pixel_is_added_to_as_well(outputs, side, padding):
+    torch.manual_seed(0)
+    geometry = Geometry([padding] * 2, [2, 2])
+    check(torch.randn(2, 3, side, side), torch.randn(outputs, 3, 3, 3), geometry)
 
 
 def test_plain_torch_serves_without_onednn(monkeypatch):

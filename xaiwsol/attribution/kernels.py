@@ -76,13 +76,15 @@ def convolution(
     packed = _mkldnn._reorder_convolution_weight(channels_last(weight), *geometry, list(shape))
 
     def convolve(input: Tensor, addend: Tensor | None = None) -> Tensor:
-        if addend is None:
-            after = "relu" if with_relu else "none"
-            return _mkldnn._convolution_pointwise(input, packed, bias, *geometry, after, [], "")
-        operands = input, channels_last(addend), packed, bias, *geometry
-        return _mkldnn._convolution_pointwise.binary(
-            *operands, "add", None, "relu" if with_relu else None, [], None
-        )
+        # With one channel or one pixel the layouts are alike, and torch 2.6 fails to fuse the sum.
+        if addend is not None and not (addend := channels_last(addend)).is_contiguous():
+            operands = input, addend, packed, bias, *geometry
+            return _mkldnn._convolution_pointwise.binary(
+                *operands, "add", None, "relu" if with_relu else None, [], None
+            )
+        after = "relu" if with_relu and addend is None else "none"
+        output = _mkldnn._convolution_pointwise(input, packed, bias, *geometry, after, [], "")
+        return output if addend is None else _finished(output, addend, with_relu)
 
     return convolve
 
