@@ -14,6 +14,7 @@ from xaiwsol.attribution.layers import Layers
 from xaiwsol.attribution.program import record
 from xaiwsol.models.checkpoint import load_state
 from xaiwsol.training import epochs
+from xaiwsol.training.layout import lay_out
 from xaiwsol.training.recipes import RECIPES
 from xaiwsol.training.trainer import Trainer
 
@@ -139,6 +140,13 @@ def test_a_small_set_keeps_the_early_layers_of_a_trained_network_only(xaiwsol, t
     fresh = timm.models.ResNet(timm.models.resnet.BasicBlock, (1,) * 4, channels=(4,) * 4)
     api.training.finetune("train", model=fresh, input_size=64, epochs=1, output="fresh")
     assert not torch.equal(*(weights("fresh", epoch)["conv1.weight"] for epoch in (0, 1)))
+
+
+@pytest.mark.parametrize("channels, stride, is_last", [(15, 2, False), (16, 2, True), (4, 1, True)])
+def test_a_narrow_strided_shortcut_trains_with_its_channels_first(channels, stride, is_last):
+    layer = lay_out(torch.nn.Conv2d(channels, 4, 1, stride), torch.device("cpu"))
+    output = layer(torch.ones(2, channels, 8, 8).to(memory_format=torch.channels_last))
+    assert output.is_contiguous(memory_format=torch.channels_last) == is_last
 
 
 def test_a_folder_of_the_last_release_goes_on_as_it_began(xaiwsol, tiny_model):

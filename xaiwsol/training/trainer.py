@@ -14,6 +14,7 @@ from xaiwsol.models.checkpoint import State
 from xaiwsol.models.outputs import as_columns, logits_in
 from xaiwsol.models.precision import full_precision
 from xaiwsol.training.freezing import batch_norms
+from xaiwsol.training.layout import lay_out
 from xaiwsol.training.loader import Loader, split
 from xaiwsol.training.replica import Replica, share_of
 from xaiwsol.training.settings import MOMENTUM, WEIGHT_DECAY, Settings
@@ -46,7 +47,7 @@ class Trainer:
         world: World = ALONE,
         change: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] | None = None,  # to each chunk
     ) -> None:
-        self.module = module.to(loader.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.module = lay_out(module, loader.device)
         self.settings, self.loader, self.chunk, self.world = settings, loader, chunk, world
         self.replica = Replica(module, loader.preprocessing.blank().to(loader.device), world)
         self.objective, self.change = objective, change
