@@ -98,7 +98,7 @@ ADAPTED = {
     ),
     "lrp": Procedure(
         _lrp,
-        About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "11"),
+        About("Σc; ε, z⁺ and flat rules (zennit)", "Bach et al. 2015", "15"),
         parameters=parameters_of(_lrp, 1),
         refusal=_lrp_refusal,
     ),
