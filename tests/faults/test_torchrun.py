@@ -125,3 +125,16 @@ def test_the_figures_are_those_of_the_saved_batch_norms(xaiwsol, nodes):
     (alone,), (_, trained) = xaiwsol.json(*words.split()), json.loads(outputs[0])
     assert trained["loss"] == pytest.approx(alone["loss"], rel=1e-5)
     assert trained["accuracy"] == alone["accuracy"]
+
+
+@pytest.mark.parametrize("recipe", ["has", "cutmix", "adl"])
+@pytest.mark.parametrize("device", ["cpu"])
+def test_each_recipe_trains_on_two_nodes(nodes, recipe):
+    Path("family.py").write_text("from tests.samples import tiny_resnet\n")
+    words = f"finetune photos --model family.py:tiny_resnet --recipe {recipe} --epochs 1 -o out"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+        codes, _, errors = nodes(words, words)
+    assert codes == [0, 0], errors
+    before, after = (load_state(Path(f"out/epoch-{n}.safetensors")).tensors for n in (0, 1))
+    assert not torch.equal(before["layer3.0.conv1.weight"], after["layer3.0.conv1.weight"])
