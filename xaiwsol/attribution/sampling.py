@@ -42,24 +42,22 @@ def _integrated_gradients(
     return (total * x[0]).abs().sum(0)
 
 
-def _noisy(x: Tensor, samples: int, noise: float, at_once: int) -> Iterator[Tensor]:
+def _noisy(x: Tensor, samples: int, noise: float) -> Iterator[Tensor]:
     generator = torch.Generator(x.device).manual_seed(seed_of(x))
     deviation = noise * (x.max() - x.min()).item()
-    for first in range(0, samples, at_once):
-        shape = min(at_once, samples - first), *x.shape[1:]
+    for first in range(0, samples, _AT_ONCE):
+        shape = min(_AT_ONCE, samples - first), *x.shape[1:]
         yield x + deviation * torch.randn(shape, generator=generator, device=x.device)
 
 
 def _smoothgrad(x: Tensor, run: Run, samples: _Samples = 25, noise: _Noise = 0.15) -> Tensor:
-    sizes = [run(copies).abs().sum((0, 1)) for copies in _noisy(x, samples, noise, _AT_ONCE)]
+    sizes = [run(copies).abs().sum((0, 1)) for copies in _noisy(x, samples, noise)]
     return torch.stack(sizes).sum(0) / samples
 
 
 def _gradient_shap(x: Tensor, run: Run, samples: _Samples = 5, noise: _Noise = 0.15) -> Tensor:
     shares = x.new_tensor(np.random.RandomState(seed_of(x)).uniform(0, 1, samples))
-    pairs = zip(
-        _noisy(x, samples, noise, _AT_ONCE), shares.view(-1, 1, 1, 1).split(_AT_ONCE), strict=True
-    )
+    pairs = zip(_noisy(x, samples, noise), shares.view(-1, 1, 1, 1).split(_AT_ONCE), strict=True)
     total = sum((run(share * copies) * copies).sum(0) for copies, share in pairs)
     return torch.as_tensor(total).abs().sum(0) / samples
 
