@@ -47,7 +47,7 @@ def photo_model(model: RunModel) -> PhotoModel:
         return preprocessing.load(path).resize(preprocessing.size[::-1], Image.Resampling.BILINEAR)
 
     def probabilities(photos: Iterable[Image.Image]) -> np.ndarray:
-        inputs = (preprocessing.batch([preprocessing.pixels(photo)])[0].numpy() for photo in photos)
+        inputs = map(preprocessing.input, photos)
         return np.stack(list(probabilities_of(model.maker, inputs, None)))
 
     return PhotoModel(model.classifier.classes, load, probabilities)

@@ -12,6 +12,7 @@ from xaiwsol import messages
 from xaiwsol.auditing.covering import Covered, PhotoModel, cover
 from xaiwsol.auditing.findings import LEAST_PHOTOS, Finding, find
 from xaiwsol.auditing.tally import PHOTO_SIDE, Tally, edges_of, object_cells, on_grid
+from xaiwsol.data.ids import folder_name
 from xaiwsol.data.samples import Key, Sample
 from xaiwsol.errors import InputError
 from xaiwsol.runs.compatibility import spot_check
@@ -84,7 +85,7 @@ def _classes(viewer: Viewer) -> tuple[str, dict[Key, str]]:
     labels, entries = viewer.labels, viewer.index.entries
     ways: dict[str, Callable[[Sample], str | None]] = {
         "their labels": lambda s: labels.name(s.subject or s.label),
-        "their folders": lambda s: labels.name(s.image.rpartition("/")[0].rpartition("/")[2]),
+        "their folders": lambda s: labels.name(folder_name(s.image)),
         "the class explained": lambda s: labels.explained(s, entries[s.key]),
     }
     for grouping, class_of in ways.items():

@@ -38,6 +38,11 @@ def stem(image: str) -> str:
     return without_suffix(image.rpartition("/")[2])
 
 
+def folder_name(image: str) -> str:
+    """Of the folder that the photo lies in, or ""."""
+    return image.rpartition("/")[0].rpartition("/")[2]
+
+
 class Ids:
     """An id may lack its extension or folders, or have more folders, or another letter case."""
 

@@ -66,6 +66,10 @@ class Preprocessing:
     def batch(self, pixels: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tensor:
         return self.normalized(torch.from_numpy(np.stack(pixels)).to(device))
 
+    def input(self, photo: Image.Image) -> np.ndarray:
+        """One RGB photo as the network's input: channels × height × width."""
+        return self.batch([self.pixels(photo)])[0].contiguous().numpy()
+
     def __str__(self) -> str:
         return (
             f"resized whole to {self.size[1]}×{self.size[0]}, mean {self.mean}, deviation "

@@ -44,7 +44,7 @@ def logits_of(
 
     def read(path: Path) -> np.ndarray | Exception:
         try:
-            return preprocessing.batch([preprocessing.pixels(preprocessing.load(path))])[0].numpy()
+            return preprocessing.input(preprocessing.load(path))
         except (InputError, OSError) as error:
             return error
 

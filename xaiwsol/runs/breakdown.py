@@ -18,6 +18,11 @@ SIZES = {"under 5 %": 0, "5 to 20 %": 0.05, "20 to 50 %": 0.2, "over 50 %": 0.5}
 _NO_OBJECT = "(no object)"
 
 
+def size_classes(areas: np.ndarray) -> np.ndarray:
+    """Each one's place among the `SIZES`."""
+    return np.digitize(areas, list(SIZES.values())) - 1
+
+
 def class_names(scorer: Scorer, run: str, labels: np.ndarray) -> list[str]:
     """Of labels as they are stored, with the names of the run's model where that has them."""
     names = [label.decode() or "(none or several)" for label in labels]
@@ -71,7 +76,7 @@ def _parts(scorer: Scorer, line: Line, by: str, groups: Groups | None) -> np.nda
         names, is_known = np.array(class_names(scorer, line.name, labels))[label_of], any(labels)
     else:
         has_box = ~np.isnan(outcomes["area"])
-        sizes = np.array(list(SIZES))[np.digitize(outcomes["area"], list(SIZES.values())) - 1]
+        sizes = np.array(list(SIZES))[size_classes(outcomes["area"])]
         names, is_known = np.where(has_box, sizes, _NO_OBJECT), has_box.any()
     if not is_known:
         lacking = "labels" if by == "class" else "boxes or masks"

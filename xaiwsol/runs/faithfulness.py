@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xaiwsol.data.ids import stem
+from xaiwsol.data.samples import Sample
 from xaiwsol.evaluation.metrics.base import Metric
 from xaiwsol.evaluation.outcomes import Outcomes
 from xaiwsol.runs.scorer import Scorer
@@ -34,6 +35,11 @@ class Probing:
     def count(self, result: Result) -> int:
         samples = result.images + result.without_objects
         return min(samples, self.limit or samples)
+
+
+def in_judging_order(samples: Sequence[Sample]) -> list[Sample]:
+    """That of the stored rows: by file name, in whichever folders the photos lie."""
+    return sorted(samples, key=lambda sample: (stem(sample.image), sample.key))
 
 
 def stored_rows(scorer: Scorer, result: Result, metric: Metric, count: int) -> np.ndarray | None:

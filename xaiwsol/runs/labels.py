@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from xaiwsol.data.ids import folder_name
 from xaiwsol.data.samples import Sample
 from xaiwsol.runs.store.heatmaps import Run
 from xaiwsol.runs.store.parts import Entry
@@ -19,7 +20,7 @@ class Labels:
         """With no truth, its folder, if that is a class of the model."""
         if sample.subject or sample.size:
             return list(dict.fromkeys(filter(None, [sample.subject, *sample.labels])))
-        folder = sample.image.rpartition("/")[0].rpartition("/")[2]
+        folder = folder_name(sample.image)
         return [folder] if self.classes and self.classes.find(folder) else []
 
     def name(self, label: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.metrics import choose_metrics
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
-from xaiwsol.runs.breakdown import SIZES, class_names
+from xaiwsol.runs.breakdown import SIZES, class_names, size_classes
 from xaiwsol.runs.comparison import Line
 from xaiwsol.runs.names import select_one
 from xaiwsol.runs.scorer import Scorer
@@ -33,7 +33,7 @@ def find_misses(
     """The runs' lines, and records of all samples, by size, by class and by image."""
     line, iou, verdict = verdicts(scorer, select_one(run, scorer.names), delta)
     lines, outcomes = [line], scorer.results.outcomes(line.result)
-    size = np.digitize(outcomes["area"], list(SIZES.values())) - 1
+    size = size_classes(outcomes["area"])
     labels, label_of = np.unique(outcomes["label"], return_inverse=True)
     by_class = _breakdown("class", class_names(scorer, line.name, labels), label_of, verdict)
     images = [image.decode() for image in outcomes["image"]]

@@ -23,7 +23,7 @@ from xaiwsol.evaluation.metrics.base import Metric
 from xaiwsol.evaluation.metrics.faithfulness import Perturbation, Randomization
 from xaiwsol.evaluation.trivial import center, random_patches
 from xaiwsol.models.classifier import Classifier
-from xaiwsol.runs.faithfulness import Probing, stored_rows
+from xaiwsol.runs.faithfulness import Probing, in_judging_order, stored_rows
 from xaiwsol.runs.photos import lies_on_stored_pixels, photo_files
 from xaiwsol.runs.scorer import Scorer
 from xaiwsol.runs.store.judgements import Judgements, judgement_key
@@ -70,7 +70,7 @@ class _Subjects:
 
     def __init__(self, scorer: Scorer, result: Result, probing: Probing) -> None:
         self.run, samples = scorer.mapped_samples(result)
-        ordered = sorted(samples, key=lambda sample: (stem(sample.image), sample.key))
+        ordered = in_judging_order(samples)
         self.samples, self._root = ordered[: probing.count(result)], probing.photos
         self.has_model = bool(self.run.identity.weights)
         self.asked = "" if self.has_model else probing.target or "predicted"
@@ -187,7 +187,7 @@ class _Judging:
         photo = preprocessing.load(path)
         if self._subjects.is_turned[row]:
             photo = images.header(path).turn.back.picture(photo)
-        return preprocessing.batch([preprocessing.pixels(photo)])[0].contiguous().numpy()
+        return preprocessing.input(photo)
 
     def _map(self, row: int, kind: str) -> np.ndarray:
         side, subjects = self._frame.size, self._subjects

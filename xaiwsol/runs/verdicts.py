@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaiwsol.data.ids import stem
 from xaiwsol.data.samples import Sample
 from xaiwsol.evaluation.metrics.base import BY_THE_MODEL
 from xaiwsol.evaluation.metrics.boxes import BoxAccuracy
 from xaiwsol.evaluation.outcomes import TOO_LARGE, TOO_SMALL, WHOLE_FRAME, WRONG_PLACE, on_grid
 from xaiwsol.runs.comparison import Line
+from xaiwsol.runs.faithfulness import in_judging_order
 from xaiwsol.runs.scorer import Scorer
 
 HIT, CONSTANT, WRONG_CLASS = 3, 4, 5
@@ -51,7 +51,7 @@ def judged_samples(scorer: Scorer, line: Line) -> Judged:
     metric, outcomes = line.metric, line.outcomes()
     _, samples = scorer.mapped_samples(scorer.results.find(line.name) or line.result)
     if metric.needs in BY_THE_MODEL:
-        samples = sorted(samples, key=lambda sample: (stem(sample.image), sample.key))
+        samples = in_judging_order(samples)
     elif not metric.counts_empty_images:
         samples = [sample for sample in samples if sample.boxes or sample.fixations]
     order = outcomes.paired_order(metric.counts_empty_images)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xaiwsol.data.annotations.listed import Instance, Listed, own_number
 from xaiwsol.data.annotations.splits import split_named
-from xaiwsol.data.ids import Ids, names_a_photo
+from xaiwsol.data.ids import Ids, folder_name, names_a_photo
 from xaiwsol.data.text import Row, child, clean_id, read_rows
 
 # CUB and OpenImages, known by their class folders, number their classes in their own way.
@@ -94,7 +94,7 @@ def _read_split(folder: Path, photos: Path | None, split: str | None) -> list[Li
 
 
 def _has_own_numbering(labels: dict[str, str]) -> bool:
-    folders = {(image.rpartition("/")[0].rpartition("/")[2], n) for image, n in labels.items()}
+    folders = {(folder_name(image), n) for image, n in labels.items()}
     # A folder such as 00042 may also be its class's number, padded.
     are_numbers = all(folder == number.zfill(5) for folder, number in folders)
     return not are_numbers and all(_OWN_FOLDER.fullmatch(folder) for folder, _ in folders)
