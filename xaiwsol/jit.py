@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -17,3 +18,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """For helpers of a kernel's inner loop, where a call would count array references."""
     return numba.njit(inline="always", error_model="numpy")(function)
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a part of a kernel that makes no array, and so need not count references to any."""
+    return register_jitable(_nrt=False, error_model="numpy")(function)

@@ -45,7 +45,11 @@ def rings(rng, shape):
     return levels
 
 
-@pytest.mark.parametrize("draw", [noise, ties, sparse, smooth, rings])
+def terraces(rng, shape):
+    return smooth(rng, shape) // 40 * 40 + rng.choice([0, 0, 0, 20], shape)
+
+
+@pytest.mark.parametrize("draw", [noise, ties, sparse, smooth, rings, terraces])
 def test_boxes_equal_opencvs_at_every_threshold(draw):
     rng = np.random.default_rng(0)
     for _ in range(60):
