@@ -116,7 +116,7 @@ def tiny_note(count: int) -> str:
 
 
 def as_levels(heatmap: np.ndarray) -> np.ndarray:
-    return (heatmap * 255).astype(np.uint8, order="C")
+    return np.multiply(heatmap, 255, out=np.empty(heatmap.shape, np.uint8), casting="unsafe")
 
 
 def choose_frame(size: int, asked: str, peaks: Mapping[str, float | None]) -> Frame:

@@ -45,13 +45,18 @@ def _judge_all(spans: np.ndarray, truth: np.ndarray, best: np.ndarray) -> None:
             shared = _shared(spans, row, truth, true)
             union = _area(spans, row) + true_area - shared
             if 100 * shared >= union:
-                iou = 100 * shared // union
-                for level in range(spans[row, 4], spans[row, 5]):
+                iou = np.uint8(100 * shared // union)
+                for level in range(np.uint32(spans[row, 4]), np.uint32(spans[row, 5])):
                     best[level] = max(best[level], iou)
 
 
+@kernel
 def without_specks(spans: np.ndarray) -> np.ndarray:
-    return spans[(spans[:, 2] - spans[:, 0] + 1) * (spans[:, 3] - spans[:, 1] + 1.0) >= _SPECK]
+    rows, count = np.empty(len(spans) + 1, np.uint32), 0
+    for row in range(len(spans)):
+        rows[count] = row
+        count += _area(spans, row) >= _SPECK
+    return spans[rows[:count]]
 
 
 @kernel
