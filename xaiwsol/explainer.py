@@ -170,7 +170,7 @@ class Explainer:
         def image(row: int) -> np.ndarray:
             return self._input(images[row : row + 1])[0].to("cpu", maker.image.dtype).numpy()
 
-        probes = [Probe(partial(image, n), int(k), n) for n, k in enumerate(heatmaps.targets)]
+        probes = [Probe(partial(image, n), int(k)) for n, k in enumerate(heatmaps.targets)]
         rows = np.arange(len(probes))
         for cell in maker.layers:
             values = judge_maps(maker, cell, probes, heatmaps[str(cell)], metrics, self._batch_size)

@@ -36,7 +36,7 @@ def test_a_stored_run_scores_as_it_does_in_memory(xaiwsol, judged):
     records = xaiwsol.json("report", "--metric", ALL)
     explain = api.Explainer("network.py:network", "gradcam", 3, input_size=64)
     scores = explain.score(sorted(Path("photos").glob("*/*")), metric=ALL)["gradcam/3"]
-    assert values(records) == pytest.approx([s.value for s in scores.values()], abs=0.01)
+    assert values(records) == pytest.approx([s.value for s in scores.values()], abs=1e-5)
     assert [r["higher_is_better"] for r in records] == [False, True, True, False, False]
     assert all(r["interval"] and r["random_patches"] is not None for r in records)
     assert {record["model"] for record in records} == {"network.py:network"}

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from xaiwsol.attribution.batches import MapMaker
 from xaiwsol.attribution.methods import Cell
+from xaiwsol.attribution.sampling import seed_of
 from xaiwsol.errors import InputError
 from xaiwsol.evaluation.frame import Frame
 from xaiwsol.evaluation.metrics.base import Metric
@@ -27,7 +28,6 @@ class Probe(NamedTuple):
 
     image: Callable[[], np.ndarray]  # the model's input: channels × height × width
     target: int
-    seed: int
     trials: Sequence[tuple[Perturbation, Callable[[], np.ndarray]]] = ()
 
 
@@ -56,21 +56,21 @@ def effects(maker: MapMaker, probes: Sequence[Probe], size: int | None) -> Itera
     """Each trial's, in order. The inputs of all trials fill the batches together."""
     pixels = maker.image[0, 0].numel()
 
-    def inputs(metric: Perturbation, heatmap: np.ndarray, image: np.ndarray, seed: int) -> Any:
+    def inputs(metric: Perturbation, heatmap: np.ndarray, image: np.ndarray) -> Any:
         if heatmap.shape != image.shape[1:]:
             heatmap = cv2.resize(heatmap, image.shape[:0:-1])
-        return metric.inputs(heatmap, image, seed)
+        return metric.inputs(heatmap, image, seed_of(torch.from_numpy(image)))
 
     def stacks() -> Iterator[Callable[[], np.ndarray]]:
         for number, probe in enumerate(probes):
             image = probe.image()
             yield partial(np.stack, [image] if number else [image, 0 * image])
             for metric, heatmap in probe.trials:
-                yield partial(inputs, metric, heatmap(), image, probe.seed)
+                yield partial(inputs, metric, heatmap(), image)
 
     stream = chain.from_iterable(ordered_map(lambda make: make(), stacks()))
     with closing(probabilities_of(maker, stream, size)) as rows:
-        for number, (_, target, _, trials) in enumerate(probes):
+        for number, (_, target, trials) in enumerate(probes):
             intact = next(rows)[target]
             if not number:
                 blank = next(rows)

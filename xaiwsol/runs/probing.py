@@ -179,7 +179,7 @@ class _Judging:
                 yield key, cast(Randomization, metric).similarity(heatmap, other)
 
     def _probe(self, row: int) -> Probe:
-        return Probe(partial(self._input, row), self._targets[row], self._subjects.checksums[row])
+        return Probe(partial(self._input, row), self._targets[row])
 
     def _input(self, row: int) -> np.ndarray:
         preprocessing = self._model.classifier.preprocessing
