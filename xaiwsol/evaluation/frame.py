@@ -54,13 +54,6 @@ class Frame:
             for x0, y0, x1, y1 in boxes
         ]
 
-    def area(self, sample: Sample) -> float:
-        """Its largest box's share of the frame, or NaN."""
-        boxes = self.boxes(sample.boxes, sample.size) if sample.size else []
-        return (
-            max(((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in boxes), default=np.nan) / self.size**2
-        )
-
     def peak_as_given(self, raw: np.ndarray) -> float | None:
         """The map's highest value, if it can be scored as it is."""
         fits = raw.shape == (self.size, self.size) and raw.dtype.kind == "f" and raw.min() >= 0

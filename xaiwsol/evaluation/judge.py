@@ -36,16 +36,20 @@ class Judge:
         self._has_object = np.array([bool(s.boxes or s.fixations or is_bare) for s in samples])
         self.objects = list(compress(samples, self._has_object))
 
+    def areas(self) -> np.ndarray:
+        """Each sample's largest box as a share of the frame, or NaN."""
+        areas, has_boxes = np.full(len(self.samples), np.nan), np.diff(self._ends) > 0
+        of_boxes = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(1) / self.side**2
+        areas[has_boxes] = np.maximum.reduceat(of_boxes, np.array(self._ends[:-1])[has_boxes])
+        return areas
+
     def facts(self) -> Arrays:
         """The outcomes that the truth alone gives."""
-        objects, areas = self.objects, np.full(len(self.objects), np.nan)
-        if len(self._boxes):
-            of_boxes = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(1) / self.side**2
-            areas = np.maximum.reduceat(of_boxes, np.array(self._ends[:-1])[self._has_object])
+        objects = self.objects
         facts = {
             "image": _texts(sample.image for sample in objects),
             "label": _texts(sample.label for sample in objects),
-            "area": areas.astype(np.float32),
+            "area": self.areas()[self._has_object].astype(np.float32),
             "place": self.cohort.places[self._has_object],
         }
         ids = _texts(sample.image for sample in self.samples)

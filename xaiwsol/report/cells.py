@@ -65,3 +65,9 @@ def legend(comparison: Comparison, tables: Sequence[Table], intervals: bool = Tr
     texts = [f"{mark} {text}." for mark, text in _MARKS.items() if mark in used]
     method = f"Intervals: 95 %, from resampled {comparison.resampled}; differences are paired."
     return texts + [method] * intervals
+
+
+def trivial_tau_note(lines: Sequence[Line]) -> list[str]:
+    """For runs that stand beside trivial baselines, if they are at a τ that was given."""
+    is_given = {line.tau_choice for line in lines} - {None, "best"}
+    return ["The trivial baselines are at their own best τ."] if is_given else []

@@ -35,8 +35,8 @@ def report_tables(comparison: Comparison) -> list[Table]:
         names = {line.name: line for line in lines} | {name: line for line, name in trivial.items()}
         block.append(_listing(f"{heading}, on {first.dataset}", names, reference))
         block[-1].notes = [*cells.legend(comparison, block), *notes(lines)]
-        if trivial and {line.tau_choice for line in lines} - {None, "best"}:
-            block[-1].notes.append("The trivial baselines are at their own best τ.")
+        if trivial:
+            block[-1].notes += cells.trivial_tau_note(lines)
         if any(x.metric.name == first.metric.name and x not in lines for x in comparison.lines):
             block[-1].notes.append(_APART)
         tables += block

@@ -72,8 +72,8 @@ def paper_table(comparison: Comparison, intervals: bool, renamed: Mapping[str, s
     table.rules = {n for n in range(1, len(rows)) if groups[n] != groups[n - 1]} | {len(rows)}
     table.has_groups = True
     table.notes = [*cells.legend(comparison, [table], intervals), *texts]
-    if comparison.trivial and {line.tau_choice for line in comparison.lines} - {None, "best"}:
-        table.notes.append("The trivial baselines are at their own best τ.")
+    if comparison.trivial:
+        table.notes += cells.trivial_tau_note(comparison.lines)
     if comparison.reference:
         table.notes.insert(0, f"Differences are from {comparison.reference}.")
     return table

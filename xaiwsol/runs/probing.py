@@ -19,6 +19,7 @@ from xaiwsol.data.ids import stem
 from xaiwsol.data.samples import Sample
 from xaiwsol.errors import InputError, UsageError
 from xaiwsol.evaluation.frame import Frame, FramedMap
+from xaiwsol.evaluation.judge import Judge
 from xaiwsol.evaluation.metrics.base import Metric
 from xaiwsol.evaluation.metrics.faithfulness import Perturbation, Randomization
 from xaiwsol.evaluation.trivial import center, random_patches
@@ -208,7 +209,7 @@ class _Judging:
             "values": values,
             "image": [sample.image for sample in samples],
             "label": [sample.label for sample in samples],
-            "area": [self._frame.area(sample) for sample in samples],
+            "area": Judge(samples, self._frame.size).areas(),
             "constant": [self._constant[row] for row in self._rows],
             "photo": self._subjects.checksums,
             "target": self._targets,
