@@ -49,7 +49,9 @@ def test_winograds_algorithm_equals_torchs(shape, monkeypatch):
 
 def test_a_kernel_as_large_as_its_input_is_a_linear_layer():
     torch.manual_seed(0)
-    check(torch.randn(2, 5, 4, 3), torch.randn(6, 5, 4, 3), Geometry([0, 0]))
+    x, weight, bias = torch.randn(2, 5, 4, 3), torch.randn(6, 5, 4, 3), torch.randn(6)
+    assert_close(kernels.dense(x, weight, bias), F.conv2d(x, weight, bias))
+    check(x, weight, Geometry([0, 0]))
 
 
 @pytest.mark.parametrize("outputs, side, padding", [(1, 5, 1), (6, 1, 1), (6, 1, 2), (6, 4, 0)])

@@ -59,11 +59,6 @@ def convolution(
     may_round: bool = True,
 ) -> Convolve:
     """For a packable weight and inputs of that shape. Winograd's rounds ten times as coarsely."""
-    if _is_dense(weight, geometry, shape):
-        rows = weight.flatten(1)
-        return lambda input, addend=None: _finished(
-            linear(input.flatten(1), rows, bias)[..., None, None], addend, with_relu
-        )
     tiles = shape[0] * -(-shape[2] // 4) * -(-shape[3] // 4)
     is_usual = weight.shape[2:] == (3, 3) and geometry == Geometry(_ONE)
     if (
@@ -89,9 +84,14 @@ def convolution(
     return convolve
 
 
-def _is_dense(weight: Tensor, geometry: Geometry, shape: torch.Size) -> bool:
+def is_dense(weight: Tensor, geometry: Geometry, shape: torch.Size) -> bool:
     """As in timm's VGG, whose first such layer is most of its weights, and needs no packed copy."""
     return weight.shape[1:] == shape[1:] and geometry == Geometry(_NONE)
+
+
+def dense(input: Tensor, weight: Tensor, bias: Tensor | None, **_geometry: object) -> Tensor:
+    """A convolution as large as its input."""
+    return linear(input.flatten(1), weight.flatten(1), bias)[..., None, None]
 
 
 def _finished(output: Tensor, addend: Tensor | None, with_relu: bool) -> Tensor:
@@ -134,7 +134,7 @@ def convolution_back(
 ) -> Convolve:
     """From the gradient by the `output` to that by the input of that `shape`."""
     (padding, stride, dilation, groups), kernel = geometry, weight.shape[2:]
-    if _is_dense(weight, geometry, shape):
+    if is_dense(weight, geometry, shape):
         return lambda gradient: linear(gradient.flatten(1), weight.flatten(1).t()).view(shape)
     reach = [d * (k - 1) - p for d, k, p in zip(dilation, kernel, padding, strict=True)]
     if is_packable(weight) and len(shape) == 4 and min(reach) >= 0:

@@ -7,7 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xaiwsol.attribution.kernels import Geometry, channels_last, convolution, is_packable, linear
+from xaiwsol.attribution.kernels import (
+    Geometry,
+    channels_last,
+    convolution,
+    dense,
+    is_dense,
+    is_packable,
+    linear,
+)
 from xaiwsol.attribution.program import Program, Step, Value
 
 
@@ -30,12 +38,7 @@ def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
     steps: dict[int, Step] = {}
     for step in program.steps:
         if step.name == "conv2d" and step.has_fixed_weights:
-            weight, is_dense = (
-                step.arguments["weight"],
-                program.shapes[step.outputs[0]][-2:] == (1, 1),
-            )
-            weight = weight if is_dense or is_packable(weight) else channels_last(weight)
-            step = replace(step, arguments=step.arguments | {"weight": weight})
+            step = _with_best_layout(step, program.shapes[step.inputs[0]])
         elif (
             step.name == "batch_norm" and step.has_fixed_weights and not step.arguments["training"]
         ):
@@ -54,6 +57,14 @@ def fold_batch_norms(program: Program, tapped: set[int]) -> Program:
                 step = Step("affine", _affine, arguments, step.outputs)
         steps[step.outputs[0]] = step
     return replace(program, steps=list(steps.values()))
+
+
+def _with_best_layout(conv: Step, shape: torch.Size) -> Step:
+    given, weight = conv.arguments, conv.arguments["weight"]
+    if not isinstance(given["padding"], str) and is_dense(weight, Geometry.of(given), shape):
+        return replace(conv, function=dense)
+    weight = weight if is_packable(weight) else channels_last(weight)
+    return replace(conv, arguments=given | {"weight": weight})
 
 
 def _affine(input: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
@@ -101,7 +112,9 @@ def with_fast_kernels(program: Program, keep: set[int], may_round: bool) -> Prog
             fused[step] = replace(step, function=linear)
         elif step.name == "conv2d" and step.has_fixed_weights and is_packable(given["weight"]):
             shape = program.shapes[step.inputs[0]]
-            if len(shape) == 4 and not isinstance(given["padding"], str):
+            if len(shape) == 4 and not (
+                isinstance(given["padding"], str) or step.function is dense
+            ):
                 parts, arguments = [step], {"input": given["input"]}
                 if (add := following(step, "add")) and _is_plain_sum(add, program):
                     (addend,) = set(add.inputs) - set(step.outputs)
