@@ -81,7 +81,7 @@ def _occlusion(x: Tensor, run: Run, windows: Annotated[int, Between(2, 100)] = 7
     return x.shape[1] * falls / counts  # each channel has the whole fall
 
 
-def _engine(setup: Setup, example: Tensor, by_gradient: bool = True) -> Engine[str]:
+def _engine(setup: Setup, example: Tensor, by_gradient: bool, is_averaged: bool) -> Engine[str]:
     """Of a model that ends in a softmax, these methods explain the log probability."""
     program = record(setup.module, example)
 
@@ -91,11 +91,11 @@ def _engine(setup: Setup, example: Tensor, by_gradient: bool = True) -> Engine[s
         return setup.readout(scores) if setup.readout else scores
 
     readings = {"gradient": (_INPUT_GRADIENT, "0")} if by_gradient else {}
-    return Engine(setup.module, example, readings, readout, program)
+    return Engine(setup.module, example, readings, readout, program, is_coarse=is_averaged)
 
 
 def _input_x_gradient(setup: Setup) -> Explain:
-    engine = _engine(setup, setup.example)
+    engine = _engine(setup, setup.example, by_gradient=True, is_averaged=False)
 
     def explain(batch: Tensor, targets: Tensor) -> Tensor:
         return (batch * engine.explain(batch, targets.tolist()).maps["gradient"]).abs().sum(1)
@@ -105,7 +105,8 @@ def _input_x_gradient(setup: Setup) -> Explain:
 
 def _procedure(draw: Callable[..., Tensor], about: About, by_gradient: bool = True) -> Procedure:
     def build(setup: Setup, **settings: Any) -> Explain:
-        engine = _engine(setup, setup.example[:1].expand(_AT_ONCE, -1, -1, -1), by_gradient)
+        copies = setup.example[:1].expand(_AT_ONCE, -1, -1, -1)
+        engine = _engine(setup, copies, by_gradient, is_averaged=True)
 
         def one(image: Tensor, target: int) -> Tensor:
             def run(copies: Tensor) -> Tensor:
