@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from threading import Thread
+from threading import Lock, Thread
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+# NumPy parses a header with `ast`, which fails on two threads at once (CPython's issue 106905).
+READING_NPY = Lock()
 
 
 def processes_here() -> int:

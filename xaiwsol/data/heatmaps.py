@@ -17,6 +17,7 @@ from xaiwsol.data.ids import Ids
 from xaiwsol.data.limits import MAX_MAP_PIXELS, MAX_UNPACKED_BYTES, check_bytes, check_pixels
 from xaiwsol.data.text import clean_id, read_bytes
 from xaiwsol.errors import InputError, some
+from xaiwsol.threads import READING_NPY
 
 _MOST_BYTES = 8 * MAX_MAP_PIXELS + 2**20  # of one map's file: doubles, and a header
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, ValueError
@@ -107,7 +108,8 @@ def _check_header(stream: IO[bytes], name: str) -> None:
     try:
         version = npy.read_magic(stream)
         read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read(stream)
+        with READING_NPY:
+            shape, _, dtype = read(stream)
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{name} is not a readable .npy array: {error}") from None
     if dtype.hasobject:
@@ -132,7 +134,8 @@ def decode(content: bytes, name: str) -> np.ndarray:
         return _gray_levels(content, name)
     _check_header(io.BytesIO(content), name)
     try:
-        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        with READING_NPY:
+            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise InputError(f"{name} is not a readable .npy array: {error}") from None
     return checked(array, name)

@@ -18,7 +18,7 @@ from xaiwsol.errors import InputError, check_version
 from xaiwsol.evaluation.outcomes import CONTOUR_RULES, Outcomes, tau_grid
 from xaiwsol.runs.identity import Identity, Origin, as_record, from_record
 from xaiwsol.runs.store.judgements import Judgements
-from xaiwsol.threads import ordered_map
+from xaiwsol.threads import READING_NPY, ordered_map
 
 FORMAT_VERSION = 1
 _HERE = Path(__file__).parent
@@ -272,7 +272,8 @@ def _unpack(data: bytes) -> np.ndarray:
         content = zlib.decompress(data, bufsize=2**24)
     except (zlib.error, TypeError) as error:
         raise sqlite3.DataError from error
-    return np.load(io.BytesIO(content), allow_pickle=False)
+    with READING_NPY:
+        return np.load(io.BytesIO(content), allow_pickle=False)
 
 
 def _blobs(result: Result, arrays: Mapping[str, np.ndarray]) -> list[tuple[str, str, bytes]]:
