@@ -1,4 +1,4 @@
-"""An image's time with its share of the set-up, against a release's: CHECKOUT [MODEL:METHOD…]."""
+"""`release.py CHECKOUT [MODEL:METHOD…]`: `xaiwsol.attribute` against that of a release."""
 
 import subprocess
 import sys
@@ -6,10 +6,11 @@ import time
 
 from timing import ROOT, data
 
-SAMPLING = {"integrated-gradients": 2, "smoothgrad": 4, "gradient-shap": 20, "occlusion": 2}
+SAMPLING = {"integrated-gradients": 4, "smoothgrad": 8, "gradient-shap": 32, "occlusion": 4}
+FEWEST = {"grid": 4, "fusion": 16}  # timed first, to tell the set-up from each further image
 JOBS = {
     "resnet50:grid": 64,
-    "vgg16:grid": 24,
+    "vgg16:grid": 16,
     **{f"{model}:{name}": n for model in ("resnet18", "resnet50") for name, n in SAMPLING.items()},
     "resnet50:fusion": 32,
     "resnet18:scorecam": 2,
@@ -28,16 +29,20 @@ def serve(checkout):
     from xaiwsol.memory import keep_freed_memory
 
     keep_freed_memory()
-    paths = sorted(data("imagenet-500/val").iterdir())[:64]
+    paths = sorted(data("imagenet-500/val").iterdir())[:80]
     pixels = np.stack([Image.open(path).convert("RGB").resize((224, 224)) for path in paths])
     x = (torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255 - 0.45) / 0.225
     xaiwsol.attribute(timm.create_model("resnet18"), x[:1], "deeplift")  # the imports
     for job in map(str.strip, sys.stdin):
         name, method = job.split(":")
         model = timm.create_model(f"{name}.tv_in1k", pretrained=True).eval()
-        start = time.perf_counter()
-        xaiwsol.attribute(model, x[: JOBS[job]], [] if method == "grid" else method)
-        print((time.perf_counter() - start) / JOBS[job], flush=True)
+        seconds = []
+        for count in (few := FEWEST.get(method, 2), few, few + JOBS[job]):
+            start = time.perf_counter()
+            xaiwsol.attribute(model, x[:count], [] if method == "grid" else method)
+            seconds.append(time.perf_counter() - start)
+        each = (seconds[2] - min(seconds[:2])) / JOBS[job]
+        print(each, min(seconds[:2]) - few * each, flush=True)
 
 
 def main(checkout, *jobs):
@@ -47,11 +52,16 @@ def main(checkout, *jobs):
         for x in (ROOT, checkout)
     ]
     for job in jobs or JOBS:
-        seconds = []
+        costs = []
         for side in sides:
             print(job, file=side.stdin, flush=True)
-            seconds.append(float(side.stdout.readline()))
-        print(f"{job:32} {1e3 * seconds[0]:6.0f} ms, {seconds[1] / seconds[0]:.2f}×", flush=True)
+            costs.append(map(float, side.stdout.readline().split()))
+        (each, start), (their_each, their_start) = costs
+        print(
+            f"{job:30} {1e3 * each:5.0f} ms an image, {their_each / each:.2f}× as fast; "
+            f"set-up {start:.1f} s against {their_start:.1f}",
+            flush=True,
+        )
     for side in sides:
         side.communicate()
 
