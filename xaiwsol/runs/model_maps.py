@@ -18,6 +18,7 @@ from xaiwsol.data.samples import Sample
 from xaiwsol.data.text import read_bytes
 from xaiwsol.data.tones import UnknownRangeError
 from xaiwsol.errors import InputError
+from xaiwsol.memory import trimming
 from xaiwsol.models.classifier import Classifier
 from xaiwsol.runs.identity import Identity, Origin, classes_hash
 from xaiwsol.runs.resume import Plan, Work
@@ -117,7 +118,7 @@ class ModelMaps:
 
         batches = batched(readable(), self._batch_size or self.maker.batch_size(cells))
         with messages.progress("Explaining", len(work)) as advance:
-            for batch, made in self.maker.explain(batches, self._prepare, cells):
+            for batch, made in trimming(self.maker.explain(batches, self._prepare, cells)):
                 for row, (item, checksum, _) in enumerate(batch):
                     image = item.sample.image
                     # Copies: the originals would pin a lane's heap while they wait for their parts.
