@@ -105,12 +105,14 @@ def _file_name(image: str, file: Path | None) -> str:
 
 def _objects(boxes: np.ndarray, side: int) -> list[np.ndarray]:
     """Without specks, and without holes and islands, which lie inside a larger box."""
-    kept: list[np.ndarray] = []
-    for box in boxes:
-        is_inside = any((box[:2] >= k[:2]).all() and (box[2:] <= k[2:]).all() for k in kept)
-        if not kept or (not is_inside and (box[2:] - box[:2]).prod() >= _SPECK * side**2):
-            kept.append(box)
-    return kept
+    is_large = (boxes[:, 2:] - boxes[:, :2]).prod(1) >= _SPECK * side**2
+    boxes = boxes[is_large | (np.arange(len(boxes)) == 0)]
+    inward = boxes * [1, 1, -1, -1]
+    kept: list[int] = []
+    for row in range(len(boxes)):
+        if not (inward[row] >= inward[kept]).all(1).any():
+            kept.append(row)
+    return list(boxes[kept])
 
 
 def _scaled(box: np.ndarray, size: Size, side: int) -> Box:
