@@ -21,6 +21,7 @@ FORMATS = {
     "CUB": "cub",
     "Caltech": "caltech",
     "masks": "masks",
+    "fixations": "gaze.csv",
 }
 # So cheap that everything around the model shows.
 NETWORK = """import timm, torch
@@ -28,6 +29,11 @@ NETWORK = """import timm, torch
 def small():
     torch.manual_seed(0)
     return timm.create_model("resnet10t", channels=(8, 8, 16, 16), stem_width=4, stem_type="")
+
+def transformer():
+    torch.manual_seed(0)
+    sizes = {"img_size": 64, "embed_dim": 24, "depth": 4}
+    return timm.create_model("vit_tiny_patch16_224", **sizes)
 """
 
 
@@ -67,6 +73,10 @@ def write_set(folder, count):
         middle, sides = (shares[:2] + shares[2:]) / 2, shares[2:] - shares[:2]
         _lines(folder / f"yolo/{stem}.txt", [(number % 10, *middle, *sides)], " ")
     _write_tables(folder, found)
+    gaze = [(image, *random.uniform(b[:2], b[2:])) for image, *_, b in found for _ in range(100)]
+    _lines(folder / "gaze.csv", [("image", "x", "y"), *gaze])
+    groups = [(image, n // 8) for n, (image, *_) in enumerate(found)]
+    _lines(folder / "groups.csv", [("image", "group"), *groups])
     (folder / "network.py").write_text(NETWORK)
     return folder
 
