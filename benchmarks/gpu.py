@@ -105,7 +105,7 @@ def loaders(device):
     steps += transforms.ToTensor(), transforms.Normalize(IMAGENET.mean, IMAGENET.std)
     photos = datasets.ImageFolder(PHOTOS[0].parents[1], transforms.Compose(steps), allow_empty=True)
     loader = DataLoader(torch.utils.data.ConcatDataset([photos] * 8), 64, num_workers=cores())
-    theirs = rate(len(loader), lambda: sum(len(x.to(device)) for x, _ in loader))
+    theirs = rate(len(loader.dataset), lambda: sum(len(x.to(device)) for x, _ in loader))
     print(f"{ours:7.1f}  finetune's loader: {ours / theirs:.1f}× torchvision's with DataLoader")
 
 
