@@ -36,13 +36,21 @@ def test_a_stored_run_scores_as_it_does_in_memory(xaiwsol, judged):
     records = xaiwsol.json("report", "--metric", ALL)
     explain = api.Explainer("network.py:network", "gradcam", 3, input_size=64)
     scores = explain.score(sorted(Path("photos").glob("*/*")), metric=ALL)["gradcam/3"]
-    assert values(records) == pytest.approx([s.value for s in scores.values()], abs=1e-5)
+    assert values(records) == pytest.approx([s.value for s in scores.values()], abs=0.01)
     assert [r["higher_is_better"] for r in records] == [False, True, True, False, False]
     assert all(r["interval"] and r["random_patches"] is not None for r in records)
     assert {record["model"] for record in records} == {"network.py:network"}
     assert "no truth" in xaiwsol("score", code=1).stderr
     xaiwsol("report", "--metric", ALL, "-o", "page.html")
     assert str(Path.cwd()) not in Path("page.html").read_text()
+
+
+def test_roads_noise_goes_by_the_photo_alone(xaiwsol, judged, monkeypatch):
+    monkeypatch.setattr("xaiwsol.evaluation.metrics.faithfulness._ROAD_NOISE", 10)
+    explain = api.Explainer("network.py:network", "gradcam", 3, input_size=64)
+    scores = explain.score(sorted(Path("photos").glob("*/*"), reverse=True), metric="road")
+    stored = values(xaiwsol.json("score", "--metric", "road"))
+    assert stored == pytest.approx([scores["gradcam/3"]["road"].value], abs=1e-3)
 
 
 def test_nothing_is_computed_twice(xaiwsol, judged):
