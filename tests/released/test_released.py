@@ -1,4 +1,4 @@
-"""What users stored with each released format version still opens, and gives the same answers."""
+"""What users stored with each release still opens, and gives the same answers."""
 
 import json
 import shutil
