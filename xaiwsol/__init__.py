@@ -2,7 +2,7 @@
 
 from xaiwsol.lazy import on_first_use
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __getattr__, __all__ = on_first_use(
     __name__,
     Workspace="workspace",
