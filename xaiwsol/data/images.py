@@ -4,7 +4,7 @@ import io
 import os
 import struct
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -78,6 +78,14 @@ def pair(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict
                 "above them."
             )
     return paths
+
+
+def check_paired(ids: Iterable[str], photos: Container[str], root: Path) -> None:
+    if missing := [image for image in ids if image not in photos]:
+        raise InputError(
+            f"{root} lacks {some(missing)}, which the annotations list. Name the folder that holds "
+            "them all."
+        )
 
 
 def pair_given(ids: Sequence[str], root: Path, apart_from: Path | None = None) -> dict[str, Path]:

@@ -52,11 +52,7 @@ def make_runs(
         plans.append(Plan(description, 0 if method == "center" else source.frame**2))
     if model:
         ids = dict.fromkeys(sample.image for sample in samples)
-        if missing := [image for image in ids if image not in photos]:
-            raise InputError(
-                f"{source.root} lacks {some(missing)}, which the annotations list. Name the folder "
-                "that holds them all."
-            )
+        images.check_paired(ids, photos, source.root)
         photos = {image: photos[image] for image in ids}
         if any(path != source.root / image for image, path in photos.items()):
             # Pictures look for the photos there later, where ids alone must tell them apart.

@@ -50,11 +50,7 @@ class LabelledPhotos:
         listed, _ = splits.in_split(self._listed, split, self._source.path)
         ids = list(dict.fromkeys(item.image for item in listed))
         files = images.pair(ids, self._root, self._source.mask_folder)
-        if missing := [image for image in ids if image not in files]:
-            raise InputError(
-                f"{self._root} lacks {some(missing)}, which the annotations list. Name the folder "
-                "that holds them all."
-            )
+        images.check_paired(ids, files, self._root)
         classes: dict[Path, set[str]] = {path: set() for path in files.values()}
         for item in listed:
             classes[files[item.image]] |= {
