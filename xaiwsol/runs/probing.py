@@ -112,6 +112,7 @@ class _Judging:
         self._frame = subjects.run.identity.framing
         self._rows = range(len(subjects.samples))
         self._targets = subjects.targets or self._predictions()
+        self._areas = Judge(subjects.samples, self._frame.size).areas()
         self._hashes, self._constant = {}, {}
         for row, raw in subjects.index.maps({s.key: r for r, s in enumerate(subjects.samples)}):
             heatmap = FramedMap(raw, self._frame)
@@ -209,7 +210,7 @@ class _Judging:
             "values": values,
             "image": [sample.image for sample in samples],
             "label": [sample.label for sample in samples],
-            "area": Judge(samples, self._frame.size).areas(),
+            "area": self._areas,
             "constant": [self._constant[row] for row in self._rows],
             "photo": self._subjects.checksums,
             "target": self._targets,

@@ -1,7 +1,7 @@
 """The photos to train and to validate on, from class folders or from annotations."""
 
 import os
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -86,12 +86,11 @@ def _holding_out(
     folders: Folders, checksums: Mapping[Path, int | None], share: float, seed: int
 ) -> Photos:
     """Each class keeps a photo to train on. One that has a copy stays, or it would be in both."""
-    copies: dict[object, int] = defaultdict(int)
-    for path in files_of(folders).values():
-        copies[_content(path, checksums)] += 1
+    contents = {path: _content(path, checksums) for path in files_of(folders).values()}
+    copies = Counter(contents[path] for path in files_of(folders).values())
     random, train, val = np.random.default_rng(seed), {}, {}
     for name, photos in folders.items():
-        single = [image for image, path in photos.items() if copies[_content(path, checksums)] == 1]
+        single = [image for image, path in photos.items() if copies[contents[path]] == 1]
         count = min(max(1, round(share * len(photos))), len(photos) - 1)
         drawn = {single[row] for row in random.permutation(len(single))[:count]}
         train[name] = {image: path for image, path in photos.items() if image not in drawn}
