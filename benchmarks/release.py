@@ -3,8 +3,9 @@
 import subprocess
 import sys
 import time
+from functools import partial
 
-from timing import ROOT, data
+from timing import ROOT, Finished, cost, data
 
 SAMPLING = {"integrated-gradients": 4, "smoothgrad": 8, "gradient-shap": 32, "occlusion": 4}
 FEWEST = {"grid": 4, "fusion": 16}  # timed first, to tell the set-up from each further image
@@ -33,16 +34,18 @@ def serve(checkout):
     pixels = np.stack([Image.open(path).convert("RGB").resize((224, 224)) for path in paths])
     x = (torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255 - 0.45) / 0.225
     xaiwsol.attribute(timm.create_model("resnet18"), x[:1], "deeplift")  # the imports
+
+    def attribute(model, method, count):
+        start = time.perf_counter()
+        xaiwsol.attribute(model, x[:count], [] if method == "grid" else method)
+        return Finished(time.perf_counter() - start, 0, "")
+
     for job in map(str.strip, sys.stdin):
         name, method = job.split(":")
         model = timm.create_model(f"{name}.tv_in1k", pretrained=True).eval()
-        seconds = []
-        for count in (few := FEWEST.get(method, 2), few, few + JOBS[job]):
-            start = time.perf_counter()
-            xaiwsol.attribute(model, x[:count], [] if method == "grid" else method)
-            seconds.append(time.perf_counter() - start)
-        each = (seconds[2] - min(seconds[:2])) / JOBS[job]
-        print(each, min(seconds[:2]) - few * each, flush=True)
+        few = FEWEST.get(method, 2)
+        measured = cost(partial(attribute, model, method), few, few + JOBS[job])
+        print(measured.each, measured.start, flush=True)
 
 
 def main(checkout, *jobs):

@@ -57,7 +57,7 @@ class Cost(NamedTuple):
 
 
 def cost(run, few, many):
-    """`run(count)` handles that many images in a new process."""
+    """`run(count)` handles that many images, with its set-up."""
     short, long = min(run(few), run(few)), run(many)  # the first may find cold caches
     each = (long.seconds - short.seconds) / (many - few)
     return Cost(each, short.seconds - few * each, long.megabytes)
