@@ -11,7 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-# NumPy parses a header with `ast`, which fails on two threads at once (CPython's issue 106905).
+# NumPy parses a header with `ast`, which in Python 3.11 can fail on two threads at once.
 READING_NPY = Lock()
 
 

@@ -9,7 +9,7 @@ from xaiwsol.threads import ordered_map
 
 
 def test_threads_read_arrays_while_the_collector_switches_between_them(request):
-    """CPython's issue 106905, met in NumPy's parsing of a header."""
+    """NumPy parses a header with `ast`, whose count of its depth all threads share."""
     np.save(file := io.BytesIO(), heatmap := np.eye(3))
     thresholds = gc.get_threshold()
     request.addfinalizer(lambda: (gc.callbacks.pop(), gc.set_threshold(*thresholds)))
